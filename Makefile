@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: run install test lint bench load proto
+
+run: $(VENV)/.serving
+	$(BIN)/gestured serve $(ARGS)
+
+install: $(VENV)/.everything
+
+test: install
+	$(BIN)/python deploy/triton/run.py --install-only
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: install
+	$(BIN)/python -m loadtests.bench $(ARGS)
+
+load: install
+	$(BIN)/python -m loadtests.load $(ARGS)
+
+proto: install
+	$(BIN)/python proto/generate.py services
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.serving: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.everything: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[dev]'
+	touch $@ $(VENV)/.serving
