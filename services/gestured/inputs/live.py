@@ -1,0 +1,182 @@
+"""Frames that arrive one at a time: JPEG, raw pixels, H.264 and H.265."""
+
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple
+
+import av
+import cv2
+import numpy as np
+
+from gestured.cards import InputSpec
+from gestured.errors import BadMediaError, InvalidRequestError
+from gestured.inputs.limits import Limits
+from gestured.inputs.pictures import Picture, Scaler, View
+from gestured.inputs.ultrasound import Envelope, check_finite
+
+Encoding = Literal["jpeg", "rgb", "grey", "nv12", "h264", "h265", "tensor"]
+Wanted = Callable[[float], bool]
+"""Whether the picture with this time will be used."""
+
+_RAW = {"rgb": ("rgb24", 3), "grey": ("gray", 1), "nv12": ("nv12", 1.5)}
+_REDUCED_JPEG = {
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+    1: cv2.IMREAD_GRAYSCALE,
+}
+_JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+
+
+class Packet(NamedTuple):
+    time: float
+    data: bytes
+    width: int = 0
+    height: int = 0
+
+
+def jpeg_segments(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each marker and its contents, up to the picture data."""
+    at = 2
+    for _ in range(256):
+        if at + 4 > len(data) or data[at] != 0xFF or data[at + 1] == 0xDA:
+            return
+        if data[at + 1] == 0xFF:  # padding
+            at += 1
+            continue
+        end = at + 2 + int.from_bytes(data[at + 2 : at + 4])
+        yield data[at + 1], data[at + 4 : end]
+        at = end
+
+
+class FrameDecoder:
+    """Frames that stand alone. Raises `BadMediaError` for one that is corrupt."""
+
+    needs_every_frame = False
+
+    def __init__(self, encoding: Encoding, spec: InputSpec, view: View, limits: Limits) -> None:
+        self._encoding, self._spec, self._limits = encoding, spec, limits
+        self._scaler = Scaler(spec, view)
+        kept = (view.crop.width, view.crop.height) if view.crop else (1, 1)
+        self._needed = spec.width / kept[0], spec.height / kept[1]
+        self.wants_keyframe = False
+
+    @property
+    def aspect(self) -> float:
+        return self._scaler.aspect
+
+    def decode(self, packet: Packet, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
+        if wanted(packet.time):
+            frame = self._jpeg(packet.data) if self._encoding == "jpeg" else self._raw(packet)
+            yield self._scaler(frame), packet.time
+
+    def flush(self, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
+        """Pictures still held back when the stream ends."""
+        return iter(())
+
+    def lose_track(self) -> None:
+        """Say that frames were dropped without being decoded."""
+
+    def _jpeg(self, data: bytes) -> av.VideoFrame:
+        header = next((body for m, body in jpeg_segments(data) if m in _JPEG_FRAME_MARKERS), b"")
+        # libjpeg fills the rest of a truncated picture with grey, which would look like movement.
+        whole = data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda")
+        if not data.startswith(b"\xff\xd8") or len(header) < 5 or not whole:
+            raise BadMediaError("A frame is not a whole JPEG.")
+        height, width = struct.unpack_from(">HH", header, 1)
+        self._limits.check_pixels(width, height)
+        spare = max(1, min(width / self._needed[0], height / self._needed[1]))
+        flags = next(flag for factor, flag in _REDUCED_JPEG.items() if factor <= spare)
+        colour = self._spec.colour
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags | (cv2.IMREAD_COLOR * colour))
+        if pixels is None:
+            raise BadMediaError("A JPEG frame cannot be decoded.")
+        return av.VideoFrame.from_ndarray(
+            np.asarray(pixels, np.uint8), "bgr24" if colour else "gray"
+        )
+
+    def _raw(self, packet: Packet) -> av.VideoFrame:
+        pixel_format, depth = _RAW[self._encoding]
+        _, data, width, height = packet
+        if not width or not height:
+            raise InvalidRequestError("A raw frame needs its width and height.")
+        self._limits.check_pixels(width, height)
+        if len(data) != width * height * depth or (depth == 1.5 and (width % 2 or height % 2)):
+            raise BadMediaError(
+                f"{len(data)} bytes are not a {width}x{height} {self._encoding} frame."
+            )
+        shape = (height, width, 3) if depth == 3 else (-1, width)
+        return av.VideoFrame.from_ndarray(
+            np.frombuffer(data, np.uint8).reshape(shape), pixel_format
+        )
+
+
+class VideoDecoder(FrameDecoder):
+    """Access units, each of which may depend on those before it."""
+
+    needs_every_frame = True
+
+    def __init__(self, encoding: Encoding, spec: InputSpec, view: View, limits: Limits) -> None:
+        super().__init__(encoding, spec, view, limits)
+        codec = av.CodecContext.create("h264" if encoding == "h264" else "hevc", "r")
+        assert isinstance(codec, av.VideoCodecContext)
+        codec.options, codec.thread_count = {"max_pixels": str(limits.max_pixels)}, 1
+        self._codec = codec
+        self._in_step = False
+
+    def decode(self, packet: Packet, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
+        if not packet.data:  # which FFmpeg would take for the end of the stream
+            self.wants_keyframe = True
+            raise BadMediaError("A frame is empty, or lost some of its packets.")
+        unit: av.Packet[Any] = av.Packet(len(packet.data))  # copied, to gain padding
+        unit.update(packet.data)
+        unit.pts = round(packet.time * 1e6)
+        yield from self._pictures(unit, wanted)
+
+    def flush(self, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
+        return self._pictures(None, wanted)
+
+    def lose_track(self) -> None:
+        self._codec.flush_buffers()
+        self._in_step, self.wants_keyframe = False, True
+
+    def _pictures(
+        self, unit: "av.Packet[Any] | None", wanted: Wanted
+    ) -> Iterator[tuple[Picture, float]]:
+        try:
+            frames = self._codec.decode(unit)
+        except av.FFmpegError as error:
+            self._limits.check_pixels(self._codec.width, self._codec.height)
+            self.wants_keyframe = True
+            raise BadMediaError(f"An access unit cannot be decoded: {error.strerror}.") from error
+        for frame in frames:
+            if frame.key_frame:
+                self._in_step, self.wants_keyframe = True, False
+            # Until a keyframe, a decoder makes pictures up from grey.
+            if self._in_step and frame.pts is not None and wanted(frame.pts / 1e6):
+                yield self._scaler(frame), frame.pts / 1e6
+
+
+class EchoDecoder(FrameDecoder):
+    def __init__(self, encoding: Encoding, spec: InputSpec, view: View, limits: Limits) -> None:
+        super().__init__(encoding, spec, view, limits)
+        self._envelope = Envelope(spec)
+
+    def decode(self, packet: Packet, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
+        shape = self._spec.height, self._spec.width
+        if len(packet.data) != 4 * shape[0] * shape[1]:
+            raise BadMediaError(f"A frame must be 32-bit floats of shape {shape}.", "wrong_shape")
+        if wanted(packet.time):
+            echoes = np.frombuffer(packet.data, "<f4").reshape(shape)
+            check_finite(echoes)
+            yield self._envelope(echoes), packet.time
+
+
+def open_decoder(encoding: Encoding, spec: InputSpec, view: View, limits: Limits) -> FrameDecoder:
+    if (encoding == "tensor") != (spec.probe is not None):
+        takes = "ultrasound, as tensors" if spec.probe else "pictures, not tensors"
+        raise InvalidRequestError(f"This model takes {takes}.", "wrong_encoding")
+    kind = {"h264": VideoDecoder, "h265": VideoDecoder, "tensor": EchoDecoder}.get(
+        encoding, FrameDecoder
+    )
+    return kind(encoding, spec, view, limits)

@@ -1,0 +1,110 @@
+"""From a decoded frame to a small upright picture, as a player would show it."""
+
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+from av import VideoFrame
+from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+from numpy.typing import NDArray
+
+from gestured.cards import Crop, InputSpec
+from gestured.inputs import hdr
+
+Picture = NDArray[np.uint8]
+"""Height x width x channels."""
+
+
+@dataclass(frozen=True)
+class View:
+    """What the caller says about the camera."""
+
+    mirrored: bool = False
+    crop: Crop | None = None
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """What turns a stored picture upright: a transposition, then flips."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+    @classmethod
+    def of(cls, frame: VideoFrame) -> "Orientation":
+        # `frame.rotation` cannot tell a mirror from a half turn; the matrix's signs can.
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls()
+        a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
+        return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
+
+    def apply(self, picture: Picture) -> Picture:
+        if self.transpose:
+            picture = picture.swapaxes(0, 1)
+        return picture[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
+
+
+class Scaler:
+    """Scales one source's frames to a model's size, in a single pass over the pixels."""
+
+    def __init__(self, spec: InputSpec, view: View, pixel_aspect: float = 1) -> None:
+        self._spec = spec
+        self._view = view
+        self._pixel_aspect = pixel_aspect
+        self._reformatter = VideoReformatter()
+        self._orientation: Orientation | None = None
+        self._bits = 8
+        self.aspect = 0.0
+        """Width over height of the last frame, as displayed."""
+
+    def __call__(self, frame: VideoFrame) -> Picture:
+        if self._orientation is None:
+            self._orientation = Orientation.of(frame)
+        turn, spec = self._orientation, self._spec
+        aspect = frame.width * self._pixel_aspect / frame.height
+        self.aspect = 1 / aspect if turn.transpose else aspect
+
+        left, top, kept_x, kept_y = self._region()
+        width, height = round(spec.width / kept_x), round(spec.height / kept_y)
+        x = min(round(left * width), width - spec.width)
+        y = min(round(top * height), height - spec.height)
+        size = (height, width) if turn.transpose else (width, height)
+        picture = turn.apply(self._scale(frame, *size))[y : y + spec.height, x : x + spec.width]
+        return np.ascontiguousarray(picture[:, ::-1] if self._view.mirrored else picture)
+
+    def _region(self) -> tuple[float, float, float, float]:
+        crop = self._view.crop
+        left, top, x, y = (crop.left, crop.top, crop.width, crop.height) if crop else (0, 0, 1, 1)
+        if self._spec.fit == "stretch":
+            return left, top, x, y
+        excess = self.aspect * x / y / (self._spec.width / self._spec.height)
+        # A sliver of a picture is partly stretched, or covering would scale it up without bound.
+        excess = min(4, max(0.25, excess))
+        kept_x, kept_y = x / max(1, excess), y * min(1, excess)
+        return left + (x - kept_x) / 2, top + (y - kept_y) / 2, kept_x, kept_y
+
+    def _scale(self, frame: VideoFrame, width: int, height: int) -> Picture:
+        def convert(pixel_format: str) -> NDArray[np.generic]:
+            scaled = self._reformatter.reformat(
+                frame,
+                width,
+                height,
+                pixel_format,
+                interpolation=Interpolation.AREA,
+                src_color_range=frame.color_range,
+                dst_color_range=ColorRange.JPEG,
+                threads=1,
+            )
+            return scaled.to_ndarray().reshape(height, width, -1)
+
+        if frame.color_trc in hdr.TRANSFERS:
+            return hdr.to_sdr(convert("rgb48le"), frame.color_trc, self._spec.colour)
+        if frame.format.name.startswith("gray16"):
+            # Infrared sensors put 10, 12 or 14 bits in a 16-bit file, which would read as black.
+            grey = np.asarray(convert("gray16le"), np.uint16)
+            self._bits = max(self._bits, (int(grey.max()).bit_length() + 1) // 2 * 2)
+            picture = (grey >> (self._bits - 8)).astype(np.uint8)
+            return picture.repeat(3, axis=2) if self._spec.colour else picture
+        return np.asarray(convert("rgb24" if self._spec.colour else "gray"), np.uint8)

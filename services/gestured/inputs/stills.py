@@ -1,0 +1,125 @@
+"""Clips kept as one image a frame, in a folder or a zip."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, Self
+
+import av
+import numpy as np
+
+from gestured.cards import InputSpec
+from gestured.errors import BadMediaError, GesturedError, TooLargeError
+from gestured.inputs.limits import Limits
+from gestured.inputs.pictures import Scaler, View
+from gestured.inputs.sampling import Indices
+from gestured.inputs.video import open_video
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+MAX_IMAGE_BYTES = 128 * 2**20
+MAX_ZIP_INDEX_BYTES = 16 * 2**20
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a path is one of the files that desktops leave among people's own."""
+    return any(part.startswith(".") or part == "__MACOSX" for part in PurePosixPath(name).parts)
+
+
+def frame_names(names: Iterable[str]) -> list[str]:
+    """The images among these names, in the order people number them: 2 before 10."""
+    images = [
+        name
+        for name in names
+        if PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES and not is_hidden(name)
+    ]
+    return sorted(images, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(20), name.lower()))
+
+
+class _BoundedReads(io.BufferedIOBase):
+    """`zipfile` reads a zip's index in one piece, and makes an object of every entry in it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is not None and size > MAX_ZIP_INDEX_BYTES:
+            raise TooLargeError("The zip lists too many files.", "too_long")
+        return self._file.read(-1 if size is None else size)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._file.seek(offset, whence)
+
+
+class Stills:
+    def __init__(
+        self, names: list[str], read: Callable[[str], bytes], limits: Limits, fps: float
+    ) -> None:
+        if not names:
+            raise BadMediaError("There are no image files to use as frames.", "no_video")
+        limits.check_length(len(names) / fps, len(names))
+        self._names, self._read, self._limits = names, read, limits
+        self.times = np.arange(len(names)) / fps
+
+    @classmethod
+    def in_folder(cls, folder: Path, limits: Limits, fps: float) -> Self:
+        names = frame_names(path.name for path in folder.iterdir())
+        return cls(names, lambda name: (folder / name).read_bytes(), limits, fps)
+
+    @classmethod
+    def in_zip(cls, file: BinaryIO, limits: Limits, fps: float) -> Self:
+        archive = open_zip(file, limits)
+        names = frame_names(archive.namelist())
+        if len(folders := sorted({str(PurePosixPath(name).parent) for name in names})) > 1:
+            raise BadMediaError(
+                f"The zip has frames in several folders ({folders[0]}, {folders[1]}); "
+                "send one clip at a time.",
+                "several_clips",
+            )
+        return cls(names, lambda name: read_member(archive, name, MAX_IMAGE_BYTES), limits, fps)
+
+    def shaper(self, spec: InputSpec, view: View) -> Scaler:
+        return Scaler(spec, view)
+
+    def frames(self, indices: Indices) -> Iterator[av.VideoFrame]:
+        for index in indices:
+            name = self._names[index]
+            data = io.BytesIO(self._read(name))
+            try:
+                with open_video(data, self._limits) as (container, stream):
+                    frame = next(container.decode(stream))
+            except TooLargeError:
+                raise
+            except (GesturedError, StopIteration) as error:
+                raise BadMediaError(
+                    f"The frame {name} is damaged, or over {self._limits.max_pixels:,} pixels."
+                ) from error
+            yield frame
+
+
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
+
+
+def open_zip(file: BinaryIO, limits: Limits) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(_BoundedReads(file))
+    except _ZIP_FAULTS as error:
+        raise BadMediaError(f"The zip cannot be read: {error}.") from error
+    limits.check_bytes(sum(entry.file_size for entry in archive.infolist()))
+    return archive
+
+
+def read_member(archive: zipfile.ZipFile, name: str, max_bytes: int) -> bytes:
+    entry = archive.getinfo(name)
+    if entry.file_size > max_bytes:
+        raise TooLargeError(f"{name} unpacks to over {max_bytes:,} bytes.", "too_many_bytes")
+    # `zipfile` bounds what one read unpacks only for these two methods.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise BadMediaError(f"{name} is packed with a method other than deflate.")
+    try:
+        with archive.open(entry) as member:
+            return b"".join(iter(lambda: member.read(2**20), b""))
+    except _ZIP_FAULTS as error:
+        raise BadMediaError(f"{name} cannot be unpacked: {error}.") from error

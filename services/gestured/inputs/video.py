@@ -1,0 +1,151 @@
+"""Video files. Headers are never trusted: a first pass over the packets finds the frame times."""
+
+import os
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+
+from gestured.cards import InputSpec
+from gestured.errors import BadMediaError, UnsupportedMediaError
+from gestured.inputs.limits import Limits
+from gestured.inputs.pictures import Scaler, View
+from gestured.inputs.sampling import Indices, Times
+
+# Only self-contained formats: a playlist or a concat list would open whatever it names.
+VIDEO_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,gif,h264,hevc,ivf,mjpeg,yuv4mpegpipe"
+IMAGE_FORMATS = "jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,pgm_pipe,ppm_pipe"
+UNTIMED_FORMATS = ("h264", "hevc", "mjpeg", "jpeg_pipe")
+DEFAULT_FPS = 25
+
+
+class _Nameless:
+    """A file without its name, so that FFmpeg judges it by content and not by extension."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.read, self.tell, self._seek = file.read, file.tell, file.seek
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._seek(offset, whence)
+        except (OSError, ValueError, OverflowError):  # a damaged index can point anywhere
+            return -1
+
+
+@contextmanager
+def open_video(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """Open a file's main picture track, for decoding on the calling thread."""
+    file.seek(0)
+    guard = {"max_pixels": str(limits.max_pixels)}
+    formats = {"format_whitelist": f"{VIDEO_FORMATS},{IMAGE_FORMATS}", "protocol_whitelist": "none"}
+    try:
+        container = av.open(_Nameless(file), "r", options=guard | formats, metadata_errors="ignore")
+    except av.FFmpegError as error:
+        file.seek(0)
+        if file.read(8)[4:] == b"ftyp":
+            raise BadMediaError(
+                "The MP4 or MOV file has no readable index: it was cut short or is damaged.",
+                "truncated",
+            ) from error
+        raise UnsupportedMediaError(
+            "This is not a video in a supported format (MP4, MOV, WebM, MKV, AVI, MPEG-TS, GIF, "
+            "raw H.264 or H.265), nor a zip of frames."
+        ) from error
+    with container:
+        tracks = [
+            s for s in container.streams.video if Disposition.attached_pic not in s.disposition
+        ]
+        if not tracks:
+            raise BadMediaError("The file has no video track.", "no_video")
+        # A motion photo holds a larger still beside its video.
+        stream = max(tracks, key=lambda s: (s.frames != 1, Disposition.default in s.disposition))
+        if stream.codec_context is None:
+            raise UnsupportedMediaError("The video's codec is not supported.", "unsupported_codec")
+        limits.check_pixels(stream.width, stream.height)
+        stream.codec_context.options = guard
+        stream.codec_context.thread_count = 1
+        try:
+            yield container, stream
+        except av.FFmpegError as error:
+            raise BadMediaError(
+                f"The video is damaged, or its pictures are over {limits.max_pixels:,} pixels: "
+                f"{error.strerror}."
+            ) from error
+
+
+class VideoFile:
+    """A video's frame times, and its frames on demand."""
+
+    def __init__(self, file: BinaryIO, limits: Limits, fps: float | None = None) -> None:
+        self._file, self._limits = file, limits
+        size = file.seek(0, os.SEEK_END)
+        with open_video(file, limits) as (container, stream):
+            self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            entries = stream.index_entries
+            if len(entries) and entries[-1].pos + entries[-1].size > size:
+                raise BadMediaError(
+                    "The file was cut short: its index lists frames past its end.", "truncated"
+                )
+            tick = float(stream.time_base or 0)
+            rate = fps or float(
+                stream.codec_context.framerate or stream.guessed_rate or DEFAULT_FPS
+            )
+            timed = container.format.name not in UNTIMED_FORMATS and tick > 0
+            stamps = array("q")
+            for packet in container.demux(stream):
+                if not packet.size or packet.is_discard:
+                    continue
+                # Joined recordings restart their clock, which leaves only the order to go by.
+                if packet.pts is None or (stamps and (stamps[-1] - packet.pts) * tick > 2):
+                    timed = False
+                stamps.append(packet.pts or 0)
+                seconds = (stamps[-1] - stamps[0]) * tick if timed else len(stamps) / rate
+                limits.check_length(seconds, len(stamps))
+        unique = np.unique(stamps)
+        self._stamps = unique if timed and len(unique) > 1 else None
+        self.times: Times = (
+            np.arange(len(stamps)) / rate if self._stamps is None else (unique - unique[0]) * tick
+        )
+
+    def shaper(self, spec: InputSpec, view: View) -> Scaler:
+        return Scaler(spec, view, self._pixel_aspect)
+
+    def frames(self, indices: Indices) -> Iterator[av.VideoFrame]:
+        """Decode the frames at these rising indices. The next good frame replaces a damaged one."""
+        keys: list[int] = (indices if self._stamps is None else self._stamps[indices]).tolist()
+        done = missed = 0
+        frame = None
+        for key, frame in self._decode(set(keys)):
+            while done < len(keys) and keys[done] <= key:
+                missed += keys[done] < key
+                done += 1
+                yield frame
+            if done == len(keys):
+                break
+        if frame is None or missed + len(keys) - done > len(keys) / 2:
+            raise BadMediaError("The video is damaged: most of its frames cannot be decoded.")
+        for _ in keys[done:]:
+            yield frame
+
+    def _decode(self, wanted: set[int]) -> Iterator[tuple[int, av.VideoFrame]]:
+        with open_video(self._file, self._limits) as (container, stream):
+            codec = stream.codec_context
+            # In H.265 a "non-reference" picture can still be one for a higher temporal layer.
+            can_skip = self._stamps is not None and codec.name == "h264"
+            count = 0
+            for packet in container.demux(stream):
+                if can_skip:
+                    codec.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+                try:
+                    frames = codec.decode(packet)
+                except av.InvalidDataError:
+                    self._limits.check_pixels(codec.width, codec.height)
+                    continue
+                for frame in frames:
+                    yield (count if self._stamps is None else frame.pts or 0), frame
+                    count += 1

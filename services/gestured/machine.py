@@ -1,0 +1,27 @@
+"""What this process may use of the machine."""
+
+import ctypes
+import math
+import os
+import platform
+from pathlib import Path
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within its container's quota."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    quota = Path("/sys/fs/cgroup/cpu.max")
+    allowed, period = quota.read_text().split() if quota.exists() else ("max", "1")
+    return cores if allowed == "max" else min(cores, math.ceil(int(allowed) / int(period)))
+
+
+def reuse_freed_memory(up_to: int) -> None:
+    """Stop glibc returning each large buffer to the kernel, only to fault it in again next time."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, up_to)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * up_to)

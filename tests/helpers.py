@@ -1,0 +1,186 @@
+import os
+import queue
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import grpc
+import httpx
+import pytest
+
+from gestured.v1 import gestured_pb2 as pb
+from gestured.v1.gestured_pb2_grpc import GestureServiceStub
+from loadtests import footage
+from loadtests.processes import NO_TLS, ROOT
+
+TOOLS = ROOT / ".cache" / "tools" / "bin"
+
+
+def need(program):
+    found = shutil.which(program, path=f"{os.environ['PATH']}{os.pathsep}{TOOLS}")
+    return found or pytest.skip(f"{program} is not installed")
+
+
+def real_data(relative):
+    """Real video cannot be shipped, so its tests run only where it has been put."""
+    path = Path(os.environ.get("GESTURED_TEST_DATA", ROOT.parent / "shared" / "data")) / relative
+    return path.resolve() if path.exists() else pytest.skip(f"the test data has no {relative}")
+
+
+def ffmpeg(*arguments):
+    subprocess.run(
+        [need("ffmpeg"), "-nostdin", "-y", "-v", "error", *map(str, arguments)], check=True
+    )
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "gestured", *map(str, arguments)]
+
+
+def cli(*arguments, ok=True, **options):
+    result = subprocess.run(command(*arguments), capture_output=True, text=True, **options)
+    assert (result.returncode == 0) == ok, result.stderr
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def classify(gateway, label="wave", **options):
+    return httpx.post(
+        f"{gateway.url}/v1/classify",
+        content=footage.clip(label),
+        timeout=60,
+        verify=NO_TLS,
+        **options,
+    )
+
+
+def begin_upload(gateway, length, body=b"", framing="Content-Length"):
+    connection = socket.create_connection(("127.0.0.1", gateway.port), 20)
+    connection.sendall(
+        f"POST /v1/classify HTTP/1.1\r\nHost: localhost\r\n{framing}: {length}\r\n\r\n".encode()
+        + body
+    )
+    return connection
+
+
+def frames(payloads, start=0, **size):
+    return [
+        pb.Frame(time_us=(start + index) * 10**6 // footage.FPS, data=data, **size)
+        for index, data in enumerate(payloads)
+    ]
+
+
+def of_kind(messages, kind):
+    return [getattr(message, kind) for message in messages if message.HasField(kind)]
+
+
+def labels(messages):
+    return [event.label for event in of_kind(messages, "event")]
+
+
+class Call:
+    """A bare Recognize call, with none of the client's help."""
+
+    def __init__(self, address, key=None, **config):
+        self._channel, self._outgoing = grpc.insecure_channel(address), queue.Queue()
+        self._outgoing.put(pb.RecognizeRequest(configuration=pb.Configuration(**config)))
+        self.call = GestureServiceStub(self._channel).Recognize(
+            iter(self._outgoing.get, None), 90, (("authorization", f"Bearer {key}"),)
+        )
+
+    def send(self, frames):
+        for frame in frames:
+            self._outgoing.put(pb.RecognizeRequest(frame=frame))
+
+    def send_raw(self, request):
+        self._outgoing.put(request)
+
+    def until(self, kind):
+        return next(getattr(message, kind) for message in self.call if message.HasField(kind))
+
+    def finish(self):
+        self._outgoing.put(None)
+        return list(self.call)
+
+    def failure(self):
+        """The status and the service's code that the call ends with."""
+        with pytest.raises(grpc.RpcError) as caught:
+            list(self.call)
+        return caught.value.code().name, dict(caught.value.trailing_metadata()).get("gestured-code")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._outgoing.put(None)
+        self._channel.close()
+
+
+class Background:
+    """Repeats an action on some threads, and keeps what it returns or raises."""
+
+    def __init__(self, action, threads=2, pause=0.02):
+        self.results, self._stop = [], threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(action, pause)) for _ in range(threads)
+        ]
+
+    def _repeat(self, action, pause):
+        deadline = time.monotonic() + 120
+        while not self._stop.wait(pause) and time.monotonic() < deadline:
+            try:
+                self.results.append(action())
+            except Exception as error:
+                self.results.append(error)
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        return self.results
+
+    def __exit__(self, *_):
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+
+
+class Car:
+    """A head unit that repeats one swipe at its camera's pace, through the real client."""
+
+    def __init__(self, client, **config):
+        self.messages, self.error, self._stop = [], None, threading.Event()
+        self._thread = threading.Thread(target=self._run, args=(client, pb.Configuration(**config)))
+
+    def _camera(self):
+        jpegs, started = footage.drive(("swipe_left",)).jpegs, time.monotonic()
+        for index in range(120 * footage.FPS):
+            if self._stop.wait(max(0, started + index / footage.FPS - time.monotonic())):
+                return
+            yield frames([jpegs[index % len(jpegs)]], index)[0]
+
+    def _run(self, client, config):
+        try:
+            for message in client.recognize(self._camera(), config, patience_s=20):
+                self.messages.append(message)
+        except Exception as error:
+            self.error = error
+
+    def all(self, kind):
+        return of_kind(list(self.messages), kind)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stop.set()
+        self._thread.join()
+        assert self.error is None
