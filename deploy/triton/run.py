@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""Run a real Triton on the CPU without Docker, installing it on first use.
+
+Linux only. Options that are not listed here go to tritonserver. TorchScript models use the torch
+of the Python that runs this script.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+HOME = ROOT / ".cache" / "triton"
+PYTHON = "{}.{}".format(*sys.version_info)
+SERVER = HOME / "lib" / f"python{PYTHON}" / "site-packages" / "pytriton" / "tritonserver"
+
+
+def install() -> None:
+    requirements, installed = HERE / "requirements.txt", HOME / "installed.txt"
+    if not installed.exists() or installed.read_text() != requirements.read_text():
+        venv.create(HOME, with_pip=True, clear=True, symlinks=True)
+        pip = [str(HOME / "bin" / "pip"), "install", "--quiet", "--no-deps"]
+        subprocess.run([*pip, "-r", str(requirements)], check=True)
+        stub = SERVER / "python_backend_stubs" / PYTHON / "triton_python_backend_stub"
+        Path(shutil.copy(stub, SERVER / "backends" / "python")).chmod(0o755)
+        (SERVER / "bin" / "tritonserver").chmod(0o755)
+        shutil.copy(requirements, installed)
+    for backend in ("onnxruntime", "pytorch"):
+        link = SERVER / "backends" / backend / "model.py"
+        if link.resolve() != HERE / "backend.py":
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(HERE / "backend.py")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--models", type=Path, default=ROOT / "model_repository")
+    parser.add_argument("--port", type=int, default=8001, help="for gRPC, on loopback")
+    parser.add_argument("--metrics-port", type=int, default=8002)
+    parser.add_argument("--install-only", action="store_true")
+    args, rest = parser.parse_known_args()
+    install()
+    if args.install_only:
+        return
+    libraries = [sysconfig.get_config_var("LIBDIR"), os.environ.get("LD_LIBRARY_PATH")]
+    environment = os.environ | {
+        "PATH": f"{HOME / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
+        "GESTURED_TORCH_PATH": sysconfig.get_path("purelib"),
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    command = [
+        str(SERVER / "bin" / "tritonserver"),
+        f"--model-repository={args.models.resolve()}",
+        f"--backend-directory={SERVER / 'backends'}",
+        "--model-control-mode=poll",
+        "--repository-poll-secs=1",
+        "--exit-on-error=false",
+        "--strict-readiness=false",
+        "--disable-auto-complete-config",
+        "--exit-timeout-secs=5",
+        "--allow-http=false",
+        "--grpc-address=127.0.0.1",
+        f"--grpc-port={args.port}",
+        "--metrics-address=127.0.0.1",
+        f"--metrics-port={args.metrics_port}",
+        *rest,
+    ]
+    os.execve(command[0], command, environment)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""Where the networks run: in this process, or on Triton."""
+
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from gestured.cards import Card
+from gestured.repository import Part, Release
+
+Tensor = NDArray[Any]
+
+
+class Engine(Protocol):
+    """Every method blocks, and may be called from many threads."""
+
+    def survey(self) -> dict[Release, Card | str]:
+        """Each release's card or, if it cannot be served, the reason."""
+
+    def run(self, card: Card, part: Part, batch: Tensor) -> Tensor:
+        """Run one part of a release on at most its `MAX_BATCH` rows."""
+
+    def close(self) -> None: ...

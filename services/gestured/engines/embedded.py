@@ -1,0 +1,108 @@
+"""The exported graphs in this process: on ONNX Runtime, or in int8 where a release offers it."""
+
+import threading
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+import onnxruntime
+
+from gestured.cards import Card
+from gestured.engines import Tensor
+from gestured.errors import UnavailableError
+from gestured.machine import usable_cores
+from gestured.repository import (
+    CARD_FILE,
+    INPUT,
+    INT8_GRAPH,
+    MODEL_FILES,
+    Part,
+    Release,
+    find_releases,
+    graph_path,
+    parse_card,
+    served_parts,
+)
+
+Graph = Callable[[Tensor], Tensor]
+Sessions = dict[Part, Graph]
+
+
+def open_graph(path: Path) -> Graph:
+    """Each call runs on one thread alone: the callers already fill the cores."""
+    if path.name == INT8_GRAPH:
+        from gestured.engines.int8 import Int8Graph
+
+        return Int8Graph(path, usable_cores())
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return lambda batch: session.run(None, {INPUT: batch})[0]
+
+
+class EmbeddedEngine:
+    """Loads each model's newest sound release at once, and older ones when they are asked for."""
+
+    def __init__(
+        self, repository: Path | None = None, only: str | None = None, int8: bool = True
+    ) -> None:
+        """With `only`, other models wait until they are asked for too."""
+        self._repository, self._only = repository, only
+        self._int8 = int8 and find_spec("openvino") is not None
+        self._folders: dict[Release, Path] = {}
+        self._sessions: dict[Release, Sessions] = {}
+        self._faults: dict[Release, tuple[list[float], str]] = {}
+        self._lock = threading.Lock()
+
+    def survey(self) -> dict[Release, Card | str]:
+        self._folders = find_releases(self._repository)
+        found: dict[Release, Card | str] = {}
+        loaded = set()
+        for release, folder in self._folders.items():
+            try:
+                card = parse_card((folder / release.part("head") / CARD_FILE).read_bytes(), release)
+                if card.runtime != "onnx":
+                    raise UnavailableError("it is TorchScript, which runs on Triton only")
+                if release.name not in loaded and self._only in (None, release.name):
+                    self._load(card)
+                loaded.add(release.name)
+                found[release] = card
+            except (UnavailableError, OSError) as error:
+                found[release] = str(error)
+        with self._lock:
+            # Anything still in use comes back when it is next asked for.
+            for release in list(self._sessions):
+                newer = sum(r.name == release.name and r > release for r in self._sessions)
+                if release not in found or newer > 2:
+                    del self._sessions[release]
+        return found
+
+    def _load(self, card: Card) -> Sessions:
+        release = Release.of(card)
+        if sessions := self._sessions.get(release):
+            return sessions
+        with self._lock:
+            if release not in self._folders:
+                raise UnavailableError(f"{card.name} version {card.version} has been removed.")
+            folder, file = self._folders[release], MODEL_FILES["onnx"]
+            if self._int8 and graph_path(folder, release, "head", INT8_GRAPH).exists():
+                file = INT8_GRAPH
+            graphs = {part: graph_path(folder, release, part, file) for part in served_parts(card)}
+            changed = [graph.stat().st_mtime if graph.exists() else 0 for graph in graphs.values()]
+            if release in self._faults and self._faults[release][0] == changed:
+                raise UnavailableError(self._faults[release][1])
+            try:
+                if release not in self._sessions:
+                    self._sessions[release] = {p: open_graph(g) for p, g in graphs.items()}
+            except Exception as error:  # the runtimes' errors share no base class
+                self._faults[release] = changed, f"its graph does not load ({type(error).__name__})"
+                raise UnavailableError(self._faults[release][1]) from error
+            return self._sessions[release]
+
+    def run(self, card: Card, part: Part, batch: Tensor) -> Tensor:
+        return self._load(card)[part](batch)
+
+    def close(self) -> None:
+        self._sessions.clear()

@@ -1,0 +1,89 @@
+"""The exported graphs on a Triton server, over gRPC. Triton batches concurrent calls."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+import numpy as np
+from tritonclient.grpc import service_pb2, service_pb2_grpc
+from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
+
+from gestured.cards import Card
+from gestured.engines import Tensor
+from gestured.errors import UnavailableError
+from gestured.repository import (
+    CARD_PARAMETER,
+    INPUT,
+    Part,
+    Release,
+    parse_card,
+    releases_among,
+    served_parts,
+)
+
+INFER_TIMEOUT_S, CONTROL_TIMEOUT_S = 30, 2
+CHANNEL_OPTIONS = [
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_receive_message_length", -1),
+    # The default back-off grows to two minutes, long after a restarted Triton is ready.
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.enable_http_proxy", 0),
+    # A name with several addresses is several Tritons.
+    ("grpc.lb_policy_name", "round_robin"),
+]
+
+
+@contextmanager
+def _calling() -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        raise UnavailableError(
+            f"Triton did not answer ({error.code().name}).", "engine_unavailable"
+        ) from error
+
+
+class TritonEngine:
+    def __init__(self, address: str) -> None:
+        self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        self.stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
+
+    def config(self, model: str) -> Any:
+        with _calling():
+            request = service_pb2.ModelConfigRequest(name=model)
+            return self.stub.ModelConfig(request, timeout=CONTROL_TIMEOUT_S).config
+
+    def survey(self) -> dict[Release, Card | str]:
+        with _calling():
+            request = service_pb2.RepositoryIndexRequest()
+            models = self.stub.RepositoryIndex(request, timeout=CONTROL_TIMEOUT_S).models
+        ready = {model.name for model in models if model.state == "READY"}
+        known = {model.name for model in models if model.reason != "unloaded"}
+        return {release: self._card(release, ready) for release in releases_among(known)}
+
+    def _card(self, release: Release, ready: set[str]) -> Card | str:
+        if release.part("head") not in ready:
+            return "Triton has not loaded its head"
+        try:
+            parameters = self.config(release.part("head")).parameters
+            card = parse_card(parameters[CARD_PARAMETER].string_value, release)
+        except UnavailableError as error:
+            return error.detail
+        if not ready.issuperset(map(release.part, served_parts(card))):
+            return "Triton has not loaded its encoder"
+        return card
+
+    def run(self, card: Card, part: Part, batch: Tensor) -> Tensor:
+        request = service_pb2.ModelInferRequest(model_name=Release.of(card).part(part))
+        request.inputs.add(name=INPUT, datatype=np_to_triton_dtype(batch.dtype), shape=batch.shape)
+        request.raw_input_contents.append(batch.tobytes())
+        with _calling():
+            response = self.stub.ModelInfer(request, timeout=INFER_TIMEOUT_S)
+        output = response.outputs[0]
+        values = np.frombuffer(response.raw_output_contents[0], triton_to_np_dtype(output.datatype))
+        return values.reshape(tuple(output.shape))
+
+    def close(self) -> None:
+        self._channel.close()

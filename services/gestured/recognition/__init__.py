@@ -1,0 +1,1 @@
+"""Classifying clips and spotting gestures in streams. No sockets and no clocks."""

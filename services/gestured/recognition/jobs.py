@@ -1,0 +1,84 @@
+"""Work that needs a network, written as generators that yield their calls.
+
+A job does not know who runs it, so many streams' jobs can share each call to the engine.
+"""
+
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from gestured.cards import Card
+from gestured.engines import Engine, Tensor
+from gestured.repository import MAX_BATCH, Part
+
+T = TypeVar("T")
+
+
+class Call(NamedTuple):
+    card: Card
+    part: Part
+    batch: Tensor
+
+
+Job = Generator[Call, Tensor, T]
+
+
+def encode(card: Card, frames: Tensor) -> Job[Tensor]:
+    """What the head takes for these prepared frames."""
+    if card.feature_shape is None:
+        return frames
+    return (yield Call(card, "encoder", frames))
+
+
+def _answer(engine: Engine, calls: Sequence[Call]) -> list[Tensor]:
+    """Answer calls to one part of one release, in as few batches as it allows."""
+    card, part, rows = calls[0]
+    if len(calls) > 1:
+        rows = np.concatenate([call.batch for call in calls])
+    size = MAX_BATCH[part]
+    parts = [engine.run(card, part, rows[at : at + size]) for at in range(0, len(rows), size)]
+    output = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    answers, at = [], 0
+    for call in calls:
+        answers.append(output[at : at + len(call.batch)])
+        at += len(call.batch)
+    return answers
+
+
+def run_together(engine: Engine, jobs: Sequence[Job[T]]) -> list[T | Exception]:
+    """Run jobs in step, batching their calls. One job's failure is only that job's result."""
+    results: dict[int, T | Exception] = {}
+    replies: dict[int, Tensor | None] = dict.fromkeys(range(len(jobs)))
+    while replies:
+        groups: defaultdict[tuple[str, int, Part], dict[int, Call]] = defaultdict(dict)
+        for index, reply in replies.items():
+            try:
+                call = next(jobs[index]) if reply is None else jobs[index].send(reply)
+                groups[call.card.name, call.card.version, call.part][index] = call
+            except StopIteration as finished:
+                results[index] = finished.value
+            except Exception as error:
+                results[index] = error
+        replies = {}
+        for calls in groups.values():
+            try:
+                replies.update(zip(calls, _answer(engine, list(calls.values())), strict=True))
+            except Exception as error:
+                for index in calls:
+                    jobs[index].close()
+                    results[index] = error
+    return [results[index] for index in range(len(jobs))]
+
+
+def run(engine: Engine, job: Job[T]) -> T:
+    try:
+        call = next(job)
+        while True:
+            call = job.send(_answer(engine, [call])[0])
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    finally:
+        job.close()

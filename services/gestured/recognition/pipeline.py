@@ -1,0 +1,72 @@
+"""A stream's packets, through shedding and decoding, into its recogniser."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from gestured.errors import BadMediaError
+from gestured.inputs.live import FrameDecoder, Wanted
+from gestured.inputs.pictures import Picture
+from gestured.recognition.backlog import STALE_S, Waiting
+from gestured.recognition.jobs import Job
+from gestured.recognition.stream import Decision, Recogniser
+
+MAX_LIVE_STEPS = 8
+"""Pictures taken in one turn. A sender faster than real time cannot hold a thread for longer."""
+
+
+@dataclass
+class Outcome:
+    decisions: list[Decision] = field(default_factory=list)
+    dropped: int = 0
+    corrupt: int = 0
+    reason: str = ""
+    arrived: float | None = None
+    """When the oldest frame that was used came."""
+
+
+class Pipeline:
+    def __init__(
+        self, decoder: FrameDecoder, recogniser: Recogniser, max_lag_s: float | None
+    ) -> None:
+        """Without `max_lag_s`, nothing is dropped."""
+        self.decoder, self.recogniser, self._max_lag_s = decoder, recogniser, max_lag_s
+
+    def process(self, frames: Sequence[Waiting], lost: int, now: float, last: bool) -> Job[Outcome]:
+        """`lost` frames came before these. `last` says that none come after."""
+        outcome, decoder, wants = Outcome(dropped=lost), self.decoder, self.recogniser.wants
+        live = self._max_lag_s is not None
+        if decoder.needs_every_frame and live and frames and now - frames[0].arrived > STALE_S:
+            # Even decoding cannot keep up, so go on from the next keyframe.
+            recent = [frame for frame in frames if now - frame.arrived <= (self._max_lag_s or 0)]
+            outcome.dropped, frames = lost + len(frames) - len(recent), recent
+        if outcome.dropped:
+            decoder.lose_track()
+        for frame in frames:
+            late = self._is_late(frame, frames[-1], now)
+            wanted: Wanted = (lambda _: False) if late else wants
+            outcome.dropped += late
+            if self._add(outcome, decoder.decode(frame.packet, wanted)) and outcome.arrived is None:
+                outcome.arrived = frame.arrived
+        if last:
+            self._add(outcome, decoder.flush(wants))
+        if outcome.dropped:
+            outcome.reason = "Frames were late, so the oldest were dropped."
+        outcome.decisions = yield from self.recogniser.decide()
+        return outcome
+
+    def _is_late(self, frame: Waiting, newest: Waiting, now: float) -> bool:
+        if self._max_lag_s is None or frame is newest:
+            return frame.stale
+        behind = (newest.packet.time - frame.packet.time) * self.recogniser.card.input.fps
+        return frame.stale or now - frame.arrived > self._max_lag_s or behind > MAX_LIVE_STEPS
+
+    def _add(self, outcome: Outcome, pictures: Iterator[tuple[Picture, float]]) -> bool:
+        used = False
+        try:
+            for picture, time in pictures:
+                self.recogniser.add(picture, time, self.decoder.aspect)
+                used = True
+        except BadMediaError as error:
+            outcome.corrupt += 1
+            outcome.reason = error.detail
+        return used

@@ -1,0 +1,101 @@
+"""The model repository: where it is, what is in it, and what its parts are called.
+
+A release is an immutable set of Triton models, `NAME.VERSION.PART`. The plain `NAME` is an ensemble
+of the newest release, for stock Triton clients.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import ValidationError
+
+from gestured.cards import NAME_PATTERN, Card
+from gestured.errors import NotFoundError, UnavailableError, explain
+
+Part = Literal["encoder", "join", "head"]
+CARD_FILE, CONFIG_FILE, LABELS_FILE = "card.json", "config.pbtxt", "labels.txt"
+REFERENCE_FILE = "reference.json"
+HALF_GRAPH, INT8_GRAPH = "model.fp16.onnx", "model.int8.onnx"
+CARD_PARAMETER = "gestured_card"
+MODEL_FILES = {"onnx": "model.onnx", "torchscript": "model.pt"}
+REFERENCE_PARAMETER = "gestured_reference"
+# Triton's PyTorch backend finds tensors by the number in their names.
+INPUT, OUTPUT = "input__0", "output__0"
+MAX_BATCH: dict[Part, int] = {"encoder": 128, "head": 16}
+
+_HEAD = re.compile(rf"({NAME_PATTERN[1:-1]})\.([1-9][0-9]*)\.head")
+_PACKAGED = Path(__file__).parents[1] / "model_repository"
+
+
+class Release(NamedTuple):
+    name: str
+    version: int
+
+    @classmethod
+    def of(cls, card: Card) -> "Release":
+        return cls(card.name, card.version)
+
+    def part(self, part: Part) -> str:
+        return f"{self.name}.{self.version}.{part}"
+
+
+def graph_path(repository: Path, release: Release, part: Part, file: str) -> Path:
+    return repository / release.part(part) / "1" / file
+
+
+def served_parts(card: Card) -> tuple[Part, ...]:
+    """The parts that the gateway calls."""
+    return ("encoder", "head") if card.feature_shape else ("head",)
+
+
+def releases_among(model_names: Iterable[str]) -> list[Release]:
+    """Newest first. The head is published last, so it stands for its release."""
+    matches = filter(None, map(_HEAD.fullmatch, model_names))
+    return sorted((Release(match[1], int(match[2])) for match in matches), reverse=True)
+
+
+def shipped_repository() -> Path:
+    return _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "model_repository"
+
+
+def own_repository() -> Path:
+    """Where exports go by default: the checkout's repository, or one in the user's data folder."""
+    if not _PACKAGED.is_dir():
+        return shipped_repository()
+    home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+    return home / "gestured" / "model_repository"
+
+
+def find_releases(repository: Path | None) -> dict[Release, Path]:
+    """Each release's repository, newest first. By default, the shipped models and the user's."""
+    if repository is not None and not repository.is_dir():
+        raise NotFoundError(f"The model repository {repository} does not exist.")
+    found = {
+        release: folder
+        for folder in ([repository] if repository else [shipped_repository(), own_repository()])
+        for release in releases_among(path.name for path in folder.glob("*.head"))
+    }
+    return dict(sorted(found.items(), reverse=True))
+
+
+def find_release(name: str, repository: Path | None) -> Path:
+    """The head's folder, which holds the card and the weights, for `NAME` or `NAME.VERSION`."""
+    releases = find_releases(repository)
+    for release, folder in releases.items():
+        if name in (release.name, f"{release.name}.{release.version}"):
+            return folder / release.part("head")
+    known = ", ".join(sorted({release.name for release in releases})) or "none"
+    raise NotFoundError(f"{name} is neither a finished run nor a model. Models: {known}.")
+
+
+def parse_card(text: str | bytes, release: Release) -> Card:
+    try:
+        card = Card.model_validate_json(text)
+    except ValidationError as error:
+        raise UnavailableError(f"its card cannot be read ({explain(error.errors())})") from error
+    if Release.of(card) != release:
+        raise UnavailableError(f"its card belongs to {card.name} version {card.version}")
+    return card
