@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gestured.recognition.stream import Detection
+from gestured_training.continuous import Watched, edit_distance, score_streams
+from gestured_training.data.recordings import Span
+from gestured_training.metrics import score_clips
+
+words = st.text("abc", max_size=8)
+
+
+def test_clip_scores():
+    scores = score_clips("abc", [("a", "a")] * 3 + [("a", "b"), ("b", "b"), ("b", "a")])
+    first = scores.per_class["a"]
+    assert (first.f1, first.sensitivity, first.specificity) == (0.75, 0.75, 0.5)
+    assert scores.per_class["c"].sensitivity is None
+    assert (scores.accuracy, scores.sensitivity) == (4 / 6, 0.625)
+    assert scores.accuracy_interval == pytest.approx((0.300, 0.903), abs=1e-3)
+
+
+@given(words, words, words)
+def test_edit_distance_is_a_metric(a, b, c):
+    assert edit_distance(a, b) == edit_distance(b, a) <= edit_distance(a, c) + edit_distance(c, b)
+    assert (edit_distance(a, b) == 0) == (a == b)
+    assert edit_distance(a, a + b) == len(b)
+
+
+def test_stream_scores():
+    gestures = [Span("a", 1, 2), Span("b", 5, 6), Span("a", 9, 10)]
+    events = [Detection("a", 1, 0, 2.2), Detection("a", 1, 0, 2.6), Detection("a", 1, 0, 10.4)]
+    scores = score_streams([Watched(gestures, events, 1800)])
+    assert (scores.missed, scores.false_events_an_hour) == (1, 2)
+    assert (scores.levenshtein_accuracy, scores.median_delay_ms) == pytest.approx((2 / 3, 300))

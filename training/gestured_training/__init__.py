@@ -1,0 +1,1 @@
+"""Train and evaluate gesture models. Imports the service, never the other way round."""

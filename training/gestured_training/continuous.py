@@ -1,0 +1,78 @@
+"""Scores for events spotted in continuous video."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from gestured.recognition.stream import Detection
+from gestured_training.data.recordings import Span
+
+LATEST_S = 1.0
+"""An event belongs to a gesture from its start until this long after its end."""
+
+
+class Watched(NamedTuple):
+    gestures: Sequence[Span]
+    events: Sequence[Detection]
+    seconds: float
+
+
+class StreamScores(BaseModel):
+    recordings: int
+    seconds: float
+    gestures: int
+    events: int
+    missed: int
+    false_events: int
+    false_events_an_hour: float
+    levenshtein_accuracy: float | None
+    median_delay_ms: float | None = Field(description="From a stroke's end; negative if before it.")
+    p90_delay_ms: float | None
+
+
+def edit_distance(one: Sequence[str], other: Sequence[str]) -> int:
+    row = list(range(len(other) + 1))
+    for done, item in enumerate(one, 1):
+        diagonal, row[0] = row[0], done
+        for at, candidate in enumerate(other, 1):
+            diagonal, row[at] = (
+                row[at],
+                min(row[at] + 1, row[at - 1] + 1, diagonal + (item != candidate)),
+            )
+    return row[-1]
+
+
+def _delays(watched: Watched) -> list[float]:
+    """One for each gesture that was spotted."""
+    unused, delays = list(watched.events), []
+    for span in watched.gestures:
+        for event in unused:
+            if event.label == span.label and span.start_s <= event.end_s <= span.end_s + LATEST_S:
+                unused.remove(event)
+                delays.append(event.end_s - span.end_s)
+                break
+    return delays
+
+
+def score_streams(results: Sequence[Watched]) -> StreamScores:
+    gestures = sum(len(result.gestures) for result in results)
+    events = sum(len(result.events) for result in results)
+    edits = sum(
+        edit_distance([s.label for s in r.gestures], [e.label for e in r.events]) for r in results
+    )
+    delays = [1000 * delay for result in results for delay in _delays(result)]
+    seconds = sum(result.seconds for result in results)
+    return StreamScores(
+        recordings=len(results),
+        seconds=seconds,
+        gestures=gestures,
+        events=events,
+        missed=gestures - len(delays),
+        false_events=events - len(delays),
+        false_events_an_hour=(events - len(delays)) / seconds * 3600,
+        levenshtein_accuracy=1 - edits / gestures if gestures else None,
+        median_delay_ms=float(np.median(delays)) if delays else None,
+        p90_delay_ms=float(np.percentile(delays, 90)) if delays else None,
+    )

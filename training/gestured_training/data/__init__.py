@@ -1,0 +1,1 @@
+"""From folders and label sheets to batches of windows."""

@@ -1,0 +1,21 @@
+extends: handformer-compact
+description: Eight emergency words of Indian Sign Language, filmed close up in one room.
+input: {width: 112, height: 112}
+classes: 9
+symmetric_labels: all
+average_mirror: true
+spotter:
+  sustained: [accident, call, doctor, help, hot, lose, pain, thief]
+augment: {probability: 0.9, shift: 0.12, degrees: 18, gamma: 0.4, noise: 4}
+windows: {sliding: 0.15, repeats: 2}
+render: {scenes: 400, per_epoch: 40}
+optimiser: {epochs: 100}
+validation: 0.16
+trained_on:
+  - name: >-
+      Indian Sign Language emergency words, V. Adithya and R. Rajesh, Mendeley Data,
+      DOI 10.17632/2vfdm42337.1
+    licence: CC BY 4.0, as other users of the data report
+  - {name: "intel-iot-devkit/sample-videos, as none", licence: CC BY 4.0}
+  - {name: "XUranus/AirGesture, as none", licence: "MIT, © 2026 XUranus"}
+  - {name: "Rendered everyday movement, as none", licence: Apache-2.0}

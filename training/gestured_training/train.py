@@ -1,0 +1,171 @@
+"""From a recipe and data to a finished run."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from gestured.cards import Score, Source
+from gestured.console import console
+from gestured.errors import InvalidRequestError
+from gestured_training.calibration import fit_temperature, predict
+from gestured_training.checkpoints import VALIDATION_WINDOWS, Checkpoint, card_for, network_for
+from gestured_training.data.cache import Cache
+from gestured_training.data.discover import find_recordings
+from gestured_training.data.labels import Labels
+from gestured_training.data.recordings import NONE, Recording
+from gestured_training.data.splits import assign_splits
+from gestured_training.data.takes import Take
+from gestured_training.data.windows import Windows, examples_in, leaves_gaps
+from gestured_training.fit import Hardware, fit
+from gestured_training.metrics import ClipScores, score_clips
+from gestured_training.models.network import Network
+from gestured_training.recipe import Recipe
+
+VALIDATION_SEEDS = 1_000_000
+"""Rendered scenes are trained on from seed 0, and validated on from here."""
+MAX_SAVED_BYTES = 256 * 2**20
+OWN_CLIPS = Source(name="The trainer's own clips", licence="Not stated")
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    run: Path
+    hardware: Hardware
+    data: Path | None = None
+    base: Checkpoint | None = None
+    cache: Path | None = None
+    test_people: Collection[str] = ()
+
+
+def _claim(plan: Plan, recordings: Sequence[Recording]) -> None:
+    """Refuse to resume, or overwrite, a run that was started with another recipe or other data."""
+    clips = sorted(repr((r.fingerprint, r.label, r.spans, r.split, r.mirrored)) for r in recordings)
+    settings = plan.recipe.model_dump_json(exclude_defaults=True)
+    digest = hashlib.sha256(
+        repr((settings, clips, plan.base and plan.base.card)).encode()
+    ).hexdigest()
+    file = plan.run / "plan.sha256"
+    if file.exists() and file.read_text() != digest:
+        raise InvalidRequestError(
+            f"{plan.run} holds a run with another recipe or other data. Choose another --out."
+        )
+    if not file.exists():
+        file.write_text(digest)
+
+
+def _inherit(network: Network, labels: Labels, base: Checkpoint) -> None:
+    """Start from another model's weights, keeping the outputs for the labels it already has."""
+    state, given = network.state_dict(), base.network.state_dict()
+    outputs = [name for name, _ in network.head.named_parameters(prefix="head")][-2:]
+    for name in state.keys() - {"temperature", "bias", *outputs}:
+        if name not in given or given[name].shape != state[name].shape:
+            raise InvalidRequestError("The recipe's network is not that of the model in --from.")
+        state[name] = given[name]
+    for row, label in enumerate(labels.names):
+        if label in base.card.labels:
+            for name in outputs:
+                state[name][row] = given[name][base.card.labels.index(label)]
+    network.load_state_dict(state)
+
+
+def _gather(plan: Plan, recordings: Sequence[Recording], folder: Path) -> dict[str, list[Take]]:
+    """Decode and render everything, by split. Test clips are only checked."""
+    render, cache = (
+        plan.recipe.render,
+        Cache(folder, plan.recipe.input, plan.hardware.cores, plan.recipe.compress_cache),
+    )
+    takes: dict[str, list[Take]] = {"train": [], "validation": [], "test": []}
+    for recording, take in zip(recordings, cache.decode(recordings), strict=True):
+        takes[recording.split or "train"].append(take)
+    behind = [r for r in recordings if r.split == "train" and r.label == NONE]
+    takes["train"] += cache.render(range(render.scenes), render.gestures, behind)
+    seeds = range(VALIDATION_SEEDS, VALIDATION_SEEDS + -(-render.scenes // 25))
+    takes["validation"] += cache.render(seeds, render.gestures, ())
+    return takes
+
+
+def _labels(takes: dict[str, list[Take]], recipe: Recipe) -> Labels:
+    def named(split: str) -> set[str]:
+        spans = {span.label for take in takes[split] for span in take.spans}
+        return spans | {take.label for take in takes[split] if take.label}
+
+    found = named("train")
+    if any(leaves_gaps(take, recipe.input.window_s) for take in takes["train"]):
+        found.add(NONE)
+    if missing := named("validation") - found:
+        raise InvalidRequestError(
+            f"Only held-out people show {', '.join(sorted(missing))}, so it cannot be learnt. "
+            "Record it from more people, or choose the split with a `split` column."
+        )
+    if len(found) < 2:
+        raise InvalidRequestError("Training needs at least two labels.")
+    return Labels.of(found, recipe)
+
+
+def _calibrate(
+    network: Network, plan: Plan, labels: Labels, windows: Windows
+) -> dict[str, ClipScores]:
+    """Set the temperature, and score real and rendered validation windows apart."""
+    logits, truth = predict(network, windows, plan.hardware.loaders)
+    network.temperature.fill_(fit_temperature(logits, truth))
+    if labels.none:
+        network.bias[labels.names.index(NONE)] = plan.recipe.none_bias
+    answers = (logits / network.temperature.cpu() + network.bias.cpu()).argmax(1).tolist()
+    pairs: dict[str, list[tuple[str, str]]] = {}
+    for example, answer in zip(windows.examples, answers, strict=True):
+        kind = "rendered validation scenes" if example.take.rendered else "validation clips"
+        pairs.setdefault(kind, []).append((example.span.label, labels.names[answer]))
+    return {kind: score_clips(labels.names, found) for kind, found in pairs.items()}
+
+
+def train(plan: Plan) -> dict[str, ClipScores]:
+    """Train, or go on training, and return the validation scores."""
+    recipe, folder = plan.recipe, plan.cache or plan.run / "cache"
+    if plan.data is None and not recipe.render.gestures:
+        raise InvalidRequestError("This recipe needs clips: give --data.")
+    found = find_recordings(plan.data, folder, recipe.protocol) if plan.data else []
+    recordings = assign_splits(found, recipe.validation, recipe.seed, plan.test_people)
+    takes = _gather(plan, recordings, folder)
+    labels = _labels(takes, recipe)
+    training, validation = (
+        Windows(
+            [e for t in takes[s] for e in examples_in(t, recipe, bool(labels.none))], recipe, labels
+        )
+        for s in ("train", "validation")
+    )
+    if not validation.examples:
+        raise InvalidRequestError("Nothing is left to validate on: give two clips of a class.")
+    plan.run.mkdir(parents=True, exist_ok=True)
+    _claim(plan, recordings)
+    held_out = sorted({r.person for r in recordings if r.person and r.split != "train"})
+    console.print(
+        f"{len(training)} examples to train on and {len(validation)} to validate on. "
+        f"Labels: {', '.join(labels.names)}."
+        + (f" People held out: {', '.join(held_out[:20])}." if held_out else "")
+    )
+
+    torch.manual_seed(recipe.seed)
+    network = network_for(recipe, labels)
+    if plan.base:
+        _inherit(network, labels, plan.base)
+    if not fit(network, recipe, training, plan.run, plan.hardware):
+        return {}
+    network.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+    scores = _calibrate(network, plan, labels, validation)
+
+    # Export checks itself against these, even after the data has moved. Real clips come first.
+    count = min(64, max(1, MAX_SAVED_BYTES // validation[0][0].nbytes), len(validation))
+    np.save(plan.run / VALIDATION_WINDOWS, np.stack([validation[i][0] for i in range(count)]))
+    trained = {r.fingerprint for r in recordings if r.split == "train"}
+    trained |= plan.base.trained_clips if plan.base else set()
+    sources = recipe.trained_on + ((OWN_CLIPS,) if plan.base or not recipe.trained_on else ())
+    measured = tuple(Score(data=k, clips=s.clips, accuracy=s.accuracy) for k, s in scores.items())
+    card = card_for(recipe, labels, network.cpu())
+    card = card.model_copy(update={"trained_on": sources, "scores": measured})
+    Checkpoint(network, recipe, card, frozenset(trained)).save(plan.run)
+    return scores
