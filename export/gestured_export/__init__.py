@@ -1,0 +1,1 @@
+"""From a finished run to a verified release in a Triton repository."""

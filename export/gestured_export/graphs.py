@@ -1,0 +1,69 @@
+"""Writing a network's parts as ONNX or TorchScript."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from torch import nn
+
+from gestured.cards import Card
+from gestured.repository import INPUT, OUTPUT, Part
+
+# Old enough for the ONNX Runtime in any Triton image of the last few years.
+OPSET, IR_VERSION = 18, 10
+
+
+def example_input(card: Card, part: Part) -> torch.Tensor:
+    """A batch of two: one of one would be taken for a constant."""
+    spec = card.input
+    if part == "encoder":
+        return torch.zeros(2, *spec.frame_shape, dtype=torch.uint8)
+    if card.feature_shape:
+        return torch.zeros(2, spec.frames, *card.feature_shape, dtype=torch.float16)
+    return torch.zeros(2, spec.frames, *spec.frame_shape, dtype=torch.uint8)
+
+
+def write_onnx(module: nn.Module, example: torch.Tensor, path: Path) -> None:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            module,
+            (example,),
+            input_names=[INPUT],
+            output_names=[OUTPUT],
+            opset_version=OPSET,
+            dynamic_shapes=({0: "batch"},),
+            verbose=False,
+        )
+    assert program is not None
+    # The exporter notes a stack trace, with the paths of this machine, on every node.
+    ClearMetadataAndDocStringPass()(program.model)
+    program.save(path, external_data=False)
+
+
+def write_half(source: Path, target: Path) -> None:
+    """The same graph, with the same input and output types, computing in FP16."""
+    onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
+
+
+def write_torchscript(module: nn.Module, example: torch.Tensor, path: Path) -> None:
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.jit.trace(module, example).save(str(path))  # type: ignore[no-untyped-call]
+
+
+def write_join(card: Card, path: Path) -> None:
+    window = example_input(card, "head").numpy()
+    kind, dims = onnx.helper.np_dtype_to_tensor_dtype(window.dtype), window.shape[1:]
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("Unsqueeze", [INPUT, "axes"], [OUTPUT])],
+        "join",
+        [onnx.helper.make_tensor_value_info(INPUT, kind, dims)],
+        [onnx.helper.make_tensor_value_info(OUTPUT, kind, (1, *dims))],
+        [onnx.helper.make_tensor("axes", onnx.TensorProto.INT64, [1], [0])],
+    )
+    opsets = [onnx.helper.make_opsetid("", OPSET)]
+    onnx.save(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION), path)
