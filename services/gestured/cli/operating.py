@@ -1,0 +1,78 @@
+"""Commands for whoever runs the service."""
+
+import inspect
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from gestured.cli import options
+from gestured.errors import InvalidRequestError, UnavailableError, explain
+from gestured.settings import Settings
+
+commands = typer.Typer()
+
+
+def serve(**flags: Any) -> None:
+    """Run the service. Every flag is also a variable: --http-port is GESTURED_HTTP_PORT."""
+    try:
+        settings = Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise InvalidRequestError(explain(error.errors()).removeprefix("Value error, ")) from error
+    from gestured.gateway import server
+
+    server.serve(settings)
+
+
+def _flag(name: str) -> inspect.Parameter:
+    field = Settings.model_fields[name]
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        help=field.description,
+        show_default=str(field.default) if field.default else False,
+    )
+    kind: Any = field.annotation if field.annotation in (bool, int, float) else str
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+serve.__signature__ = inspect.Signature(list(map(_flag, Settings.model_fields)))  # type: ignore[attr-defined]
+commands.command()(serve)
+
+
+@commands.command()
+def verify(
+    triton: Annotated[
+        str, typer.Option(envvar="GESTURED_TRITON", help="HOST:PORT of its gRPC service.")
+    ],
+) -> None:
+    """Check a Triton's releases against the outputs saved at export, and list their instances."""
+    from gestured.engines.verify import verify_releases
+
+    faults = checked = 0
+    for release, fault, instances in verify_releases(triton):
+        print(f"{release.name} version {release.version}: {f'FAILED, {fault}' if fault else 'ok'}")
+        print("".join(f"  {line}\n" for line in instances), end="")
+        faults, checked = faults + bool(fault), checked + 1
+    if faults or not checked:
+        raise UnavailableError(
+            f"{faults} of {checked} releases failed." if faults else "Triton has no release."
+        )
+
+
+@commands.command()
+def rollback(
+    name: str,
+    version: Annotated[
+        int | None, typer.Option(help="By default the one before the newest.")
+    ] = None,
+    to: options.Target = None,
+) -> None:
+    """Publish an earlier release of a model again, as its newest."""
+    from gestured.repository import own_repository
+    from gestured.repository.publish import republish
+
+    old, new = republish(name, to or own_repository(), version)
+    print(f"Published {name} version {old.version} again, as version {new.version}.")

@@ -1,0 +1,109 @@
+"""A client for the gRPC service that reconnects and resumes by itself.
+
+with Client("localhost:50051") as client:
+    for event in client.events(frames):
+        print(event.label)
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Self
+
+import grpc
+
+from gestured.client.session import ServiceError, Session, calling
+from gestured.v1 import gestured_pb2 as pb
+from gestured.v1.gestured_pb2_grpc import GestureServiceStub
+
+__all__ = ["Client", "ServiceError", "Tls", "pb"]
+
+CHANNEL_OPTIONS = [
+    ("grpc.keepalive_time_ms", 5000),
+    ("grpc.keepalive_timeout_ms", 3000),
+    ("grpc.http2.ping_timeout_ms", 3000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    # gRPC's own retry would send a call's old frames again.
+    ("grpc.enable_retries", 0),
+]
+
+
+@dataclass(frozen=True)
+class Tls:
+    """PEM data. With no `authority`, the system's are trusted."""
+
+    authority: bytes | None = None
+    key: bytes | None = None
+    certificate: bytes | None = None
+
+
+class Client:
+    def __init__(
+        self, address: str | Sequence[str], api_key: str | None = None, tls: Tls | None = None
+    ) -> None:
+        """Given several replicas' addresses, a broken stream tries each in turn."""
+        credentials = tls and grpc.ssl_channel_credentials(tls.authority, tls.key, tls.certificate)
+        self._channels = [
+            grpc.secure_channel(target, credentials, CHANNEL_OPTIONS)
+            if credentials
+            else grpc.insecure_channel(target, CHANNEL_OPTIONS)
+            for target in ([address] if isinstance(address, str) else address)
+        ]
+        self._stubs = [GestureServiceStub(channel) for channel in self._channels]
+        self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else ()
+
+    def models(self, timeout_s: float = 10) -> pb.ListModelsResponse:
+        request = pb.ListModelsRequest()
+        for stub in self._stubs[:-1]:
+            try:
+                return stub.ListModels(request, timeout_s, self._metadata)
+            except grpc.RpcError:
+                continue
+        with calling():
+            return self._stubs[-1].ListModels(request, timeout_s, self._metadata)
+
+    def classify(
+        self, clip: bytes, model: str = "", mirrored: bool = False, timeout_s: float = 60
+    ) -> pb.ClassifyResponse:
+        request = pb.ClassifyRequest(model=model, clip=clip, mirrored=mirrored)
+        with calling():
+            return self._stubs[0].Classify(request, timeout_s, self._metadata)
+
+    def recognize(
+        self,
+        frames: Iterable[pb.Frame],
+        config: pb.Configuration | None = None,
+        patience_s: float = 300,
+    ) -> Iterator[pb.RecognizeResponse]:
+        """Every message from the server, across reconnections, with each event once and in order.
+
+        An event that is too old to act on has `replayed` set. Frames captured while disconnected
+        are dropped. Raises `ServiceError` after `patience_s` without a connection.
+        """
+        session = Session(self._stubs, self._metadata, config or pb.Configuration(), patience_s)
+        return session.run(frames)
+
+    def events(
+        self, frames: Iterable[pb.Frame], config: pb.Configuration | None = None
+    ) -> Iterator[pb.Event]:
+        """Only the gestures to act on now."""
+        for message in self.recognize(frames, config):
+            if message.HasField("event") and not message.event.replayed:
+                yield message.event
+
+    def close(self) -> None:
+        for channel in self._channels:
+            channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self.close()

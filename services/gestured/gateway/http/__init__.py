@@ -1,0 +1,69 @@
+"""REST, the WebSocket and the web page."""
+
+from pathlib import Path
+from typing import NoReturn
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.staticfiles import StaticFiles
+
+from gestured import __version__
+from gestured.errors import GesturedError, InvalidRequestError, explain
+from gestured.gateway.core import Core
+from gestured.gateway.http import clips, probes, streams, websocket
+from gestured.gateway.http.door import Door
+from gestured.gateway.http.problems import document_problems
+from gestured.gateway.rtp.receiver import Receivers
+
+WEB = Path(__file__).parent / "web"
+PAGE_POLICY = (
+    "default-src 'self'; img-src 'self' data:; media-src 'self' blob:; frame-ancestors 'none'"
+)
+
+
+async def _invalid(request: Request, error: Exception) -> NoReturn:
+    assert isinstance(error, RequestValidationError)
+    raise InvalidRequestError(explain(error.errors())[:1000])
+
+
+async def _refused(request: Request, error: Exception) -> NoReturn:
+    """The router's own refusals, and a body that could not be read."""
+    assert isinstance(error, HTTPException)
+    if isinstance(error.__cause__, GesturedError):
+        raise error.__cause__
+    codes = {404: "not_found", 405: "method_not_allowed"}
+    problem = GesturedError(f"{error.detail}.", codes.get(error.status_code, "invalid_request"))
+    problem.http_status, problem.headers = error.status_code, error.headers
+    raise problem
+
+
+def create_app(core: Core) -> FastAPI:
+    app = FastAPI(
+        title="gestured",
+        version=__version__,
+        summary="Recognise dynamic hand gestures in clips and live streams.",
+        redoc_url=None,
+        exception_handlers={RequestValidationError: _invalid, HTTPException: _refused},
+    )
+    app.state.core, app.state.receivers = core, Receivers(core.settings)
+    for module in (clips, streams, probes, websocket):
+        app.include_router(module.router)
+    app.mount("/static", StaticFiles(directory=WEB))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(WEB / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
+
+    app.add_middleware(Door, core=core)
+    if core.access.origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=core.access.origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+        )
+    document_problems(app)
+    return app

@@ -1,0 +1,70 @@
+"""Prometheus metrics. Label values come from the code and the cards, never from callers."""
+
+import time
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+from gestured.cards import Card
+from gestured.engines import Engine, Tensor
+from gestured.repository import Part
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+REQUESTS = Counter(
+    "gestured_requests", "Finished requests and calls.", ["transport", "route", "code"]
+)
+ERRORS = Counter("gestured_errors", "Failures that were the service's fault.", ["code"])
+REQUEST_SECONDS = Histogram(
+    "gestured_request_seconds", "Time to answer a clip.", ["transport", "model"], buckets=SECONDS
+)
+STAGE_SECONDS = Histogram(
+    "gestured_stage_seconds", "Time in each stage.", ["stage", "model"], buckets=SECONDS
+)
+BATCH_SIZE = Histogram(
+    "gestured_batch_size",
+    "Rows in a call to the engine.",
+    ["part", "model"],
+    buckets=(1, 2, 4, 8, 16, 32, 64, 128),
+)
+QUEUE_DEPTH = Gauge("gestured_queue_depth", "Work waiting for a thread.", ["queue"])
+UPLOADS = Gauge("gestured_uploads", "Clips arriving, waiting or being worked on.")
+STREAMS = Gauge("gestured_streams", "Live streams.", ["transport"])
+FRAMES = Counter("gestured_frames", "Stream frames: received, dropped or corrupt.", ["outcome"])
+FRAME_SECONDS = Histogram(
+    "gestured_frame_seconds", "From a frame's arrival to its result.", ["model"], buckets=SECONDS
+)
+RTP_PACKETS = Counter(
+    "gestured_rtp_packets", "RTP packets: received, lost or rejected.", ["outcome"]
+)
+EVENTS = Counter("gestured_events", "Gestures spotted.", ["model", "label"])
+DEPENDENCY_UP = Gauge("gestured_dependency_up", "1 if it answers.", ["dependency"])
+MODEL_VERSION = Gauge("gestured_model_version", "Each model's serving release.", ["model"])
+
+# A series that appears only with its first count hides that count from `rate`.
+for outcome in ("received", "dropped", "corrupt"):
+    FRAMES.labels(outcome)
+for outcome in ("received", "lost", "rejected"):
+    RTP_PACKETS.labels(outcome)
+for name in ("grpc", "websocket", "rtp"):
+    STREAMS.labels(name)
+for name in ("internal", "engine_unavailable", "overloaded"):
+    ERRORS.labels(name)
+
+
+class MeteredEngine:
+    """Times an engine's calls, and keeps the totals for one request."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.survey, self.close = engine.survey, engine.close
+        self.seconds: dict[str, float] = {}
+
+    def run(self, card: Card, part: Part, batch: Tensor) -> Tensor:
+        started = time.perf_counter()
+        output = self._engine.run(card, part, batch)
+        elapsed = time.perf_counter() - started
+        self.seconds[part] = self.seconds.get(part, 0) + elapsed
+        STAGE_SECONDS.labels(part, card.name).observe(elapsed)
+        BATCH_SIZE.labels(part, card.name).observe(len(batch))
+        return output

@@ -1,0 +1,176 @@
+"""The gRPC service, with health and reflection."""
+
+import asyncio
+import io
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError, Message
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from gestured.errors import IdleError, InvalidRequestError
+from gestured.gateway.clips import Upload
+from gestured.gateway.conversation import converse, model_message
+from gestured.gateway.core import CHECK_S, Core
+from gestured.gateway.logs import Visit
+from gestured.inputs.limits import MAX_FPS, MAX_MESSAGE_BYTES, MIN_FPS
+from gestured.recognition.stream import Options
+from gestured.v1 import gestured_pb2 as pb
+
+Context = grpc.aio.ServicerContext[bytes, bytes]
+SERVICE = pb.DESCRIPTOR.services_by_name["GestureService"].full_name
+MESSAGE_TIMEOUT_S = 60
+SERVER_OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # Without this, a second gateway on the same port would start and silently take half the calls.
+    ("grpc.so_reuseport", 0),
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 1000),
+    # A fixed window: one that grows would hide a slow stream's backlog in the transport.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2**19),
+]
+
+
+async def _receive(context: Context, message: Message) -> bool:
+    """Read the next request into `message`; False at the end."""
+    data: object = await context.read()
+    try:
+        return isinstance(data, bytes) and message.ParseFromString(data) is not None
+    except DecodeError as error:
+        raise InvalidRequestError("A message is not valid protobuf.", "protocol") from error
+
+
+class GestureService:
+    """Every method is registered as streaming, which is the same on the wire. It lets a call be
+    refused before its request is read."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def handlers(self) -> dict[str, "grpc.RpcMethodHandler[Any, Any]"]:
+        methods = {
+            "Classify": self._classify,
+            "ListModels": self._list,
+            "Recognize": self._recognize,
+        }
+        return {
+            name: grpc.stream_stream_rpc_method_handler(self._guard(name, method))
+            for name, method in methods.items()
+        }
+
+    def _guard(
+        self, route: str, method: Callable[[Context, str], Awaitable[None]]
+    ) -> Callable[[AsyncIterator[bytes], Context], Awaitable[None]]:
+        async def handle(_: AsyncIterator[bytes], context: Context) -> None:
+            headers = {k: v for k, v in context.invocation_metadata() or () if isinstance(v, str)}
+            visit = Visit("grpc", headers.get("x-request-id"))
+            trailers = [("x-request-id", visit.id)]
+            try:
+                subject = next(iter(context.auth_context().get("x509_subject", ())), b"").decode()
+                visit.principal = self._core.access.identify(headers.get("authorization"), subject)
+                await method(context, visit.principal)
+            except asyncio.CancelledError:
+                visit.code = "cancelled"
+                raise
+            except Exception as error:
+                public = visit.fail(error)
+                trailers.append(("gestured-code", public.code))
+                if public.retry_after_s:
+                    trailers.append(("grpc-retry-pushback-ms", str(public.retry_after_s * 1000)))
+                context.set_code(grpc.StatusCode[public.grpc_status])
+                context.set_details(public.detail[:1000])
+            finally:
+                visit.finish(route)
+            context.set_trailing_metadata(trailers)
+
+        return handle
+
+    async def _classify(self, context: Context, principal: str) -> None:
+        core, request = self._core, pb.ClassifyRequest()
+        await core.admit(principal)
+        with core.clips.place():
+            try:
+                await asyncio.wait_for(_receive(context, request), MESSAGE_TIMEOUT_S)
+            except TimeoutError:
+                raise IdleError("The clip did not arrive in time.") from None
+            if request.fps and not MIN_FPS <= request.fps <= MAX_FPS:
+                raise InvalidRequestError(f"fps must be between {MIN_FPS} and {MAX_FPS}.")
+            card = core.catalog.find(request.model[:80], request.version or None)
+            upload = Upload("grpc", card, Options(mirrored=request.mirrored), request.fps or None)
+            answer = await core.clips.classify(upload, io.BytesIO(request.clip))
+        await context.write(pb.ClassifyResponse(**answer.model_dump()).SerializeToString())
+
+    async def _list(self, context: Context, principal: str) -> None:
+        catalog = self._core.catalog
+        models = [model_message(card) for card in catalog.cards()]
+        answer = pb.ListModelsResponse(models=models, default_model=catalog.default)
+        await context.write(answer.SerializeToString())
+
+    async def _recognize(self, context: Context, principal: str) -> None:
+        async def receive() -> pb.RecognizeRequest | None:
+            request = pb.RecognizeRequest()
+            return request if await _receive(context, request) else None
+
+        def send(message: pb.RecognizeResponse) -> Awaitable[None]:
+            return context.write(message.SerializeToString())
+
+        await converse(self._core, principal, "grpc", receive, send)
+
+
+class RpcServer:
+    def __init__(self, core: Core) -> None:
+        self._core, settings = core, core.settings
+        most_calls = settings.max_streams + settings.max_uploads + 256
+        self._server = grpc.aio.server(options=SERVER_OPTIONS, maximum_concurrent_rpcs=most_calls)
+        handler = grpc.method_handlers_generic_handler(SERVICE, GestureService(core).handlers())
+        self._server.add_generic_rpc_handlers([handler])
+        self._health = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        names = SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME
+        reflection.enable_server_reflection(names, self._server)
+
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        address = f"{host}:{settings.grpc_port}"
+        try:
+            if settings.tls_cert and settings.tls_key:
+                authority = settings.tls_client_ca.read_bytes() if settings.tls_client_ca else None
+                pair = settings.tls_key.read_bytes(), settings.tls_cert.read_bytes()
+                credentials = grpc.ssl_server_credentials([pair], authority, authority is not None)
+                self.port = self._server.add_secure_port(address, credentials)
+            else:
+                self.port = self._server.add_insecure_port(address)
+        except RuntimeError as error:
+            raise InvalidRequestError(
+                f"gRPC cannot listen on {address}: the port is in use, or the TLS files are wrong."
+            ) from error
+
+    async def start(self) -> None:
+        await self._report_health()
+        await self._server.start()
+        self._watcher = asyncio.create_task(self._watch())
+
+    async def _report_health(self) -> None:
+        states = health_pb2.HealthCheckResponse
+        for service in ("", SERVICE):
+            await self._health.set(
+                service, states.SERVING if self._core.ready else states.NOT_SERVING
+            )
+
+    async def _watch(self) -> None:
+        was = self._core.ready
+        while True:
+            await asyncio.sleep(CHECK_S / 2)
+            if was != (was := self._core.ready):
+                await self._report_health()
+
+    async def stop(self) -> None:
+        self._watcher.cancel()
+        await self._health.enter_graceful_shutdown()
+        await self._server.stop(self._core.settings.shutdown_s)

@@ -1,0 +1,1 @@
+"""RTP video: from datagrams to the same frames that gRPC brings."""

@@ -1,0 +1,70 @@
+"""What outlives a connection: a stream's owner, configuration and events. Never its pictures."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from pydantic import BaseModel, Field
+
+from gestured.cards import Strict
+from gestured.recognition.stream import Options
+
+MAX_EVENTS = 1000
+"""Kept for each stream."""
+HEARTBEAT_S = 2.0
+LEASE_S = 3 * HEARTBEAT_S
+"""A live stream that has not been saved for this long has lost its gateway."""
+
+Transport = Literal["grpc", "websocket", "rtp"]
+State = Literal["live", "ended", "closed"]
+
+
+class Event(Strict):
+    sequence: int = Field(description="Counts from 1.", examples=[1])
+    label: str = Field(examples=["swipe_left"])
+    confidence: float = Field(examples=[0.93])
+    start_s: float = Field(description="About when the movement began.", examples=[1.25])
+    end_s: float = Field(description="The time of the frame that completed it.", examples=[1.75])
+
+
+class Counters(BaseModel):
+    frames: int = 0
+    dropped: int = 0
+    corrupt: int = 0
+    restarts: int = Field(default=0, description="Gaps, cuts and changes of shape.")
+    packets: int = 0
+    packets_lost: int = 0
+    packets_rejected: int = 0
+
+
+class Record(Strict):
+    format_version: Literal[1] = 1
+    id: str
+    owner: str
+    transport: Transport
+    model: str
+    version: int
+    options: Options
+    state: State = "live"
+    epoch: int = 1
+    """Whoever saved the highest holds the stream."""
+    saved_at: float = 0
+    counters: Counters = Counters()
+
+
+class Store(Protocol):
+    async def save(self, record: Record, events: Sequence[Event] = ()) -> int | None:
+        """Save the record and any events that are new, and renew their expiry.
+
+        Returns the last sequence number held, or None, saving nothing, if a later epoch holds it.
+        """
+
+    async def load(self, stream_id: str) -> Record | None: ...
+
+    async def events(self, stream_id: str, after: int) -> list[Event]: ...
+
+    async def live_streams(self, owner: str) -> int: ...
+
+    async def count_request(self, owner: str) -> int:
+        """Count one, and return how many there have been in the owner's current second."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Generated from proto/gestured/v1 by `make proto`."""
