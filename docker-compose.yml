@@ -1,0 +1,106 @@
+# The gateway, Triton on every GPU, Redis, Prometheus and Grafana. See docs/deployment.md.
+name: gestured
+
+x-service: &service
+  restart: unless-stopped
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: local
+
+services:
+  gateway:
+    <<: *service
+    image: gestured:0.1.0
+    build: {context: ., dockerfile: deploy/Dockerfile}
+    environment:
+      # With no keys, the gateway refuses to start.
+      GESTURED_API_KEYS: ${GESTURED_API_KEYS:-},${GESTURED_METRICS_KEY:-}
+      GESTURED_TRITON: triton:8001
+      GESTURED_REDIS: redis://redis:6379
+      GESTURED_RTP_PORTS: 20000-20063
+      # The container's own address means nothing to a sender.
+      GESTURED_RTP_ADVERTISED_HOST: ${GESTURED_PUBLIC_HOST:-127.0.0.1}
+    ports:
+      - ${GESTURED_BIND:-127.0.0.1}:8080:8080
+      - ${GESTURED_BIND:-127.0.0.1}:50051:50051
+      - ${GESTURED_BIND:-127.0.0.1}:20000-20063:20000-20063/udp
+    read_only: true
+    cap_drop: [ALL]
+    volumes: [/tmp]
+    stop_grace_period: 30s
+    depends_on:
+      triton: {condition: service_healthy}
+      redis: {condition: service_healthy}
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz', timeout=2)"]
+      interval: 10s
+      start_period: 10s
+
+  triton:
+    <<: *service
+    image: nvcr.io/nvidia/tritonserver:26.09-py3
+    entrypoint:
+      - tritonserver
+      - --model-repository=/models
+      - --model-control-mode=poll
+      - --repository-poll-secs=2
+      - --exit-on-error=false
+      - --strict-readiness=false
+      - --disable-auto-complete-config
+    # Picks each release's FP16 graphs.
+    command: [--model-config-name=gpu]
+    volumes: ["./model_repository:/models:ro"]
+    shm_size: 1gb
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: all, capabilities: [gpu]}
+    healthcheck:
+      test: [CMD, curl, -fsS, "http://127.0.0.1:8000/v2/health/ready"]
+      interval: 5s
+      start_period: 120s
+
+  redis:
+    <<: *service
+    image: redis:8.2.2-alpine
+    # Everything in it expires, and gateways refill it after a restart.
+    command: [redis-server, --save, "", --maxmemory, 512mb, --maxmemory-policy, volatile-ttl]
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 5s
+
+  prometheus:
+    <<: *service
+    image: prom/prometheus:v3.5.0
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    secrets: [metrics_key]
+    ports: ["127.0.0.1:9090:9090"]
+    healthcheck:
+      test: [CMD, wget, -qO-, "http://127.0.0.1:9090/-/ready"]
+      interval: 10s
+
+  grafana:
+    <<: *service
+    image: grafana/grafana:12.1.1
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/gestured.json
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+    ports: ["127.0.0.1:3000:3000"]
+    depends_on: [prometheus]
+    healthcheck:
+      test: [CMD, wget, -qO-, "http://127.0.0.1:3000/api/health"]
+      interval: 10s
+
+secrets:
+  metrics_key: {environment: GESTURED_METRICS_KEY}
+
+volumes:
+  prometheus:

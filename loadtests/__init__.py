@@ -1,0 +1,1 @@
+"""Load tests and benchmarks. They send traffic only where they are told, by default loopback."""

@@ -1,0 +1,69 @@
+"""Rendered input with known answers."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+
+from gestured.inputs.pictures import Picture
+from gestured_training.render.scene import Scene
+from gestured_training.render.sheets import UNSEEN_SEEDS
+
+SCRIPT = ("swipe_left", "swipe_right", "wave")
+FPS = 12
+
+
+def scene(script: Iterable[str], seed: int = 0, fps: int = FPS) -> Scene:
+    return Scene(UNSEEN_SEEDS + seed, list(script), size=(320, 240), fps=fps, plain=True)
+
+
+def jpeg(picture: Picture, size: tuple[int, int] = (320, 240)) -> bytes:
+    return cv2.imencode(
+        ".jpg", cv2.resize(picture[..., ::-1], size), [cv2.IMWRITE_JPEG_QUALITY, 80]
+    )[1].tobytes()
+
+
+@dataclass(frozen=True)
+class Drive:
+    """What one head unit's camera sees: 320x240 at 12 frames a second."""
+
+    pictures: list[Picture]
+    jpegs: list[bytes]
+    gestures: list[tuple[str, float, float]]
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for label, _, _ in self.gestures]
+
+
+@cache
+def drive(script: tuple[str, ...] = SCRIPT, seed: int = 0) -> Drive:
+    filmed = scene(script, seed)
+    pictures = list(filmed.frames())
+    strokes = [(stroke.label, stroke.start_s, stroke.end_s) for stroke in filmed.strokes]
+    return Drive(pictures, list(map(jpeg, pictures)), strokes)
+
+
+def h264(pictures: Iterable[Picture], fps: int, size: tuple[int, int], **options: str) -> bytes:
+    """An MP4 of these pictures."""
+    with av.open(file := io.BytesIO(), "w", format="mp4") as container:
+        stream: Any = container.add_stream(
+            "libx264", Fraction(fps), {"preset": "veryfast"} | options
+        )
+        stream.width, stream.height = size
+        for picture in pictures:
+            pixels = np.asarray(cv2.resize(picture, size), np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode())
+    return file.getvalue()
+
+
+@cache
+def clip(label: str, seed: int = 0) -> bytes:
+    return h264(drive((label,), seed).pictures, FPS, (320, 240), crf="18")
