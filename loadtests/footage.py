@@ -66,4 +66,8 @@ def h264(pictures: Iterable[Picture], fps: int, size: tuple[int, int], **options
 
 @cache
 def clip(label: str, seed: int = 0) -> bytes:
-    return h264(drive((label,), seed).pictures, FPS, (320, 240), crf="18")
+    """One gesture, or one everyday movement, in at most four seconds."""
+    filmed = drive((label,), seed)
+    middle = sum(filmed.gestures[0][1:]) / 2 if filmed.gestures else 0
+    first = max(0, round((middle - 2) * FPS))
+    return h264(filmed.pictures[first : first + 4 * FPS], FPS, (320, 240), crf="18")

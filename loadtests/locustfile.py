@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import grpc
-from grpc.experimental import gevent as grpc_gevent  # type: ignore[attr-defined]
+from grpc.experimental import gevent as grpc_gevent
 from locust import FastHttpUser, User, between, events, task
 from locust.env import Environment
 
@@ -15,7 +15,7 @@ from gestured.v1.gestured_pb2_grpc import GestureServiceStub
 from loadtests import footage
 
 grpc_gevent.init_gevent()
-CLIPS = {label: footage.clip(label) for label in footage.SCRIPT}
+CLIPS: dict[str, Any] = {label: footage.clip(label) for label in footage.SCRIPT}
 DRIVE = footage.drive()
 
 
@@ -29,7 +29,7 @@ def add_options(parser: Any) -> None:
 
 
 class Uploader(FastHttpUser):
-    wait_time = between(0.2, 0.6)  # type: ignore[no-untyped-call]
+    wait_time = between(0.2, 0.6)
 
     @task
     def classify(self) -> None:
@@ -50,7 +50,7 @@ class Uploader(FastHttpUser):
 class HeadUnit(User):
     """Sends a drive at its camera's pace, timing every frame and checking the events."""
 
-    wait_time = between(0, 0.2)  # type: ignore[no-untyped-call]
+    wait_time = between(0, 0.2)
 
     def on_start(self) -> None:
         self._channel = grpc.insecure_channel(self.environment.parsed_options.grpc)

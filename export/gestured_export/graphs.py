@@ -8,6 +8,7 @@ import onnx
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxscript import optimizer
 from torch import nn
 
 from gestured.cards import Card
@@ -40,6 +41,9 @@ def write_onnx(module: nn.Module, example: torch.Tensor, path: Path) -> None:
             verbose=False,
         )
     assert program is not None
+    # By default only small constants are folded, which leaves large kernels to be summed and scaled
+    # at load time, and hides them from the quantiser.
+    optimizer.optimize(program.model, input_size_limit=2**31, output_size_limit=2**31)
     # The exporter notes a stack trace, with the paths of this machine, on every node.
     ClearMetadataAndDocStringPass()(program.model)
     program.save(path, external_data=False)

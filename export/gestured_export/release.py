@@ -61,6 +61,8 @@ def export(
         raise InvalidRequestError("A model's name is up to 64 letters, digits, '-' and '_'.")
     if int8_data and (runtime != "onnx" or find_spec("openvino") is None):
         raise InvalidRequestError("--int8 needs the ONNX format and the 'int8' extra.")
+    # A service is probably running beside this, and threads that spin for each other would crawl.
+    torch.set_num_threads(1)
     checkpoint = Checkpoint.load(run)
     if not (run / VALIDATION_WINDOWS).exists():
         raise NotFoundError(f"{run} has no {VALIDATION_WINDOWS} to check the export against.")

@@ -223,7 +223,7 @@ def test_nvgesture(tmp_path):
     for split, subject in (("train", 13), ("test", 2)):
         folder = f"./Video_data/class_03/subject{subject}_r0"
         write(tmp_path / folder / "sk_color.avi", footage.clip("wave"))
-        line = f"path:{folder} depth:sk_depth:1:81 color:sk_color:15:60 duo_left:duo_left:2:82 label:3\n"
+        line = f"path:{folder} depth:sk_depth:1:9 color:sk_color:15:60 duo_left:x:2:8 label:3\n"
         write(tmp_path / f"nvgesture_{split}_correct_cvpr2016_v2.lst", line)
     spans = [("class_03", 0.5, 2)]
     assert summary(tmp_path, "handformer-nvgesture") == [

@@ -98,7 +98,8 @@ def _judge(engine: Engine, card: Card, recording: Recording) -> Result:
 def judge_all(engine: Engine, card: Card, recordings: Sequence[Recording]) -> list[Result]:
     if unknown := {label for r in recordings for label in r.labels} - set(card.labels):
         raise InvalidRequestError(
-            f"The model has no label {', '.join(sorted(unknown))}. It has: {', '.join(card.labels)}."
+            f"The model has no label {', '.join(sorted(unknown))}. "
+            f"It has: {', '.join(card.labels)}."
         )
     with ThreadPoolExecutor(usable_cores()) as pool:
         judged = pool.map(partial(_judge, engine, card), recordings)

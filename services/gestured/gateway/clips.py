@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import BinaryIO, TypeVar
 
@@ -102,12 +102,15 @@ class ClipDesk:
                 return run(engine, job(clip)), started, time.perf_counter()
 
         received = time.perf_counter()
+        future, loop = self._pool.submit(work), asyncio.get_running_loop()
         self._working += 1
+        future.add_done_callback(lambda _: loop.call_soon_threadsafe(self._leave))
         try:
-            result, started, ended = await asyncio.wrap_future(self._pool.submit(work))
+            result, started, ended = await asyncio.wrap_future(future)
         finally:
-            abandoned.set()
-            self._working -= 1
+            if not future.done() and not future.cancel():
+                abandoned.set()
+                await asyncio.to_thread(wait, [future])  # its file must stay open until it stops
         stages = {
             "upload": received - upload.admitted,
             "queue": started - received,
@@ -118,6 +121,9 @@ class ClipDesk:
         total = time.perf_counter() - upload.admitted
         metrics.REQUEST_SECONDS.labels(upload.transport, card.name).observe(total)
         return result, stages | engine.seconds | {"total": total}
+
+    def _leave(self) -> None:
+        self._working -= 1
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

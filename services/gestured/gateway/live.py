@@ -36,6 +36,8 @@ class LiveStream:
         self.last_frame = time.monotonic()
         self.error: GesturedError | None = None
         self.ended = asyncio.Event()
+        self.news = asyncio.Event()
+        """Set, and replaced, when an event or the end has been stored."""
         self._finishing = False
         self._backlog = Backlog(live=not replay)
         self._outbox: deque[pb.RecognizeResponse] = deque()
@@ -102,6 +104,9 @@ class LiveStream:
             self.end(SupersededError("This stream was closed, or resumed on another connection."))
         else:
             self.sequence = max(self.sequence, last)
+        if events or state != "live":
+            self.news.set()
+            self.news = asyncio.Event()
         return last is not None
 
     async def run(self, batcher: Batcher) -> None:

@@ -1,8 +1,10 @@
 """Opening, resuming, reading and closing streams, on whichever gateway they run."""
 
 import asyncio
+import contextlib
 import secrets
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from gestured.cards import Card
@@ -28,6 +30,8 @@ from gestured.settings import Settings
 from gestured.store import LEASE_S, Event, Record, Store, Transport
 
 SAVES_AT_ONCE = 8
+POLL_S = 0.1
+"""For the events of a stream on another gateway."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,16 @@ class Streams:
 
     async def events(self, stream_id: str, after: int) -> list[Event]:
         return await self._store.events(stream_id, after)
+
+    def watch(self, stream_id: str) -> Callable[[], Awaitable[None]]:
+        """A wait for whatever the stream stores from now on. It may also end early."""
+        news = stream.news if (stream := self._here.get(stream_id)) else None
+
+        async def wait() -> None:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for((news or asyncio.Event()).wait(), 1 if news else POLL_S)
+
+        return wait
 
     async def close(self, principal: str, stream_id: str) -> None:
         """A stream on another gateway finds out at its next event or heartbeat."""

@@ -112,4 +112,4 @@ def open_clip(
     elif source.read(4) in (b"PK\x03\x04", b"PK\x05\x06"):
         yield Clip(Stills.in_zip(source, limits, fps or spec.fps), spec, view)
     else:
-        yield Clip(VideoFile(source, limits, fps), spec, view)
+        yield Clip(VideoFile(source, limits, fps, view.whole_size(spec)), spec, view)

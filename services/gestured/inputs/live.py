@@ -57,8 +57,7 @@ class FrameDecoder:
     def __init__(self, encoding: Encoding, spec: InputSpec, view: View, limits: Limits) -> None:
         self._encoding, self._spec, self._limits = encoding, spec, limits
         self._scaler = Scaler(spec, view)
-        kept = (view.crop.width, view.crop.height) if view.crop else (1, 1)
-        self._needed = spec.width / kept[0], spec.height / kept[1]
+        self._needed = view.whole_size(spec)
         self.wants_keyframe = False
 
     @property

@@ -22,6 +22,11 @@ class View:
     mirrored: bool = False
     crop: Crop | None = None
 
+    def whole_size(self, spec: InputSpec) -> tuple[int, int]:
+        """How large a whole picture must be for its crop to fill the model's input."""
+        crop = self.crop or Crop()
+        return round(spec.width / crop.width), round(spec.height / crop.height)
+
 
 @dataclass(frozen=True)
 class Orientation:

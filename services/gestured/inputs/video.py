@@ -81,11 +81,13 @@ def open_video(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer,
 class VideoFile:
     """A video's frame times, and its frames on demand."""
 
-    def __init__(self, file: BinaryIO, limits: Limits, fps: float | None = None) -> None:
+    def __init__(self, file: BinaryIO, limits: Limits, fps: float | None, needed: tuple[int, int]) -> None:
+        """`needed` is the size that its pictures will be scaled to."""
         self._file, self._limits = file, limits
         size = file.seek(0, os.SEEK_END)
         with open_video(file, limits) as (container, stream):
             self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            self._oversized = min(stream.width, stream.height) > 2 * max(needed)
             entries = stream.index_entries
             if len(entries) and entries[-1].pos + entries[-1].size > size:
                 raise BadMediaError(
@@ -135,6 +137,9 @@ class VideoFile:
     def _decode(self, wanted: set[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         with open_video(self._file, self._limits) as (container, stream):
             codec = stream.codec_context
+            if self._oversized and codec.name in ("h264", "hevc"):
+                # Deblocking is a sixth of the work, and scaling down averages block edges away.
+                codec.options = codec.options | {"skip_loop_filter": "all"}
             # In H.265 a "non-reference" picture can still be one for a higher temporal layer.
             can_skip = self._stamps is not None and codec.name == "h264"
             count = 0

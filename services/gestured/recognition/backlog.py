@@ -11,6 +11,7 @@ MAX_FRAMES, MAX_BYTES = 512, 16 * 2**20
 REPLAY_FRAMES = 16
 STALE_S = 1.0
 """A frame this much later than its stream's usual delay comes from before a stall."""
+CATCHING_UP_S = 0.2
 
 
 class Waiting(NamedTuple):
@@ -25,19 +26,19 @@ class Lateness:
     def __init__(self) -> None:
         self._usual = float("inf")
         self._time = float("-inf")
-        self._late_since: float | None = None
+        self._late: tuple[float, float] | None = None
+        """Since when frames have been late, and by how much they were then."""
 
     def is_stale(self, time: float, now: float) -> bool:
         delay, went_back, self._time = now - time, time < self._time - MAX_GAP_S, time
         self._usual = delay if went_back else min(self._usual, delay)
         if delay - self._usual <= STALE_S:
-            self._late_since = None
-            return False
-        if self._late_since is None:
-            self._late_since = now
-        if now - self._late_since > STALE_S:  # it is not catching up, so this is the new usual
-            self._usual, self._late_since = delay, None
-        return self._late_since is not None
+            self._late = None
+        elif self._late is None or delay < self._late[1] - CATCHING_UP_S:
+            self._late = now, delay
+        elif now - self._late[0] > STALE_S:  # it is not catching up, so this is the new usual
+            self._usual, self._late = delay, None
+        return self._late is not None
 
 
 class Backlog:

@@ -139,6 +139,7 @@ async def _serve(
             finally:
                 working.cancel()
                 leaving.cancel()
+                await asyncio.wait([working])
 
 
 @router.post("/classify", openapi_extra=CLIP_BODY)

@@ -1,6 +1,5 @@
 """Routes that open RTP streams, and read or close any stream."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator
 from typing import Annotated
@@ -21,7 +20,7 @@ from gestured.store import Counters, Event, State, Transport
 
 router = APIRouter(prefix="/v1/streams", tags=["streams"])
 StreamId = Annotated[str, Path(max_length=64)]
-FOLLOW_S, COMMENT_S = 0.05, 10
+COMMENT_S = 10
 EVENT_STREAM = "text/event-stream"
 
 
@@ -91,6 +90,7 @@ async def _follow(core: Core, principal: str, stream_id: str, after: int) -> Asy
     try:
         yield "retry: 1000\n\n"
         while not core.draining and not core.access.is_revoked(principal):
+            news = core.streams.watch(stream_id)
             # The state is read first, so that a stream's last events are sent before its end.
             state = (await core.streams.find(principal, stream_id)).state
             for event in await core.streams.events(stream_id, after):
@@ -104,7 +104,7 @@ async def _follow(core: Core, principal: str, stream_id: str, after: int) -> Asy
             if time.monotonic() - spoke > COMMENT_S:  # or a proxy would close a quiet connection
                 spoke = time.monotonic()
                 yield ":\n\n"
-            await asyncio.sleep(FOLLOW_S)
+            await news()
     except NotFoundError:
         return
     finally:

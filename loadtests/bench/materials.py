@@ -1,0 +1,117 @@
+"""The clips, models and peers that the benchmarks use. Each is made once, and kept."""
+
+import io
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from gestured.inputs.clips import open_clip
+from gestured.inputs.pictures import Picture
+from gestured.repository import INT8_GRAPH, shipped_repository
+from loadtests import footage
+from loadtests.bench import HOME
+
+PAPER = "handformer-jester"
+GESTURES = ("swipe_left", "swipe_right", "swipe_up", "swipe_down", "wave", "push")
+RUN, WHOLE_GRAPH = HOME / "run", HOME / "whole.onnx"
+MODELS = {"int8": HOME / "models-int8", "fp32": HOME / "models-fp32"}
+
+
+@cache
+def clips() -> list[bytes]:
+    """Three seconds of 640x480 H.264 at 30 fps and 2 Mbit/s, with sensor noise.
+
+    Half have B-frames, as encoders' defaults do. Half have none, as cameras' do.
+    """
+    HOME.mkdir(parents=True, exist_ok=True)
+    for index, label in enumerate(GESTURES):
+        if not (path := HOME / f"{label}.mp4").exists():
+            scene, rng = footage.scene([label], 10 + index, fps=30), np.random.default_rng(index)
+            pictures, stroke = list(scene.frames()), scene.strokes[0]
+            chosen = np.arange(90) + max(0, round((stroke.start_s + stroke.end_s) * 15) - 45)
+            large = (cv2.resize(pictures[i], (640, 480)) for i in chosen.clip(0, len(pictures) - 1))
+            noisy = (
+                np.asarray(cv2.add(p, rng.integers(0, 12, p.shape, np.uint8)), np.uint8)
+                for p in large
+            )
+            path.write_bytes(footage.h264(noisy, 30, (640, 480), b="2M", bf=str(3 * (index % 2))))
+    return [(HOME / f"{label}.mp4").read_bytes() for label in GESTURES]
+
+
+def _fit_to_clips(run: Path) -> Picture:
+    """Save a paper-size run with random weights, whose last layer tells the clips apart.
+
+    Untrained, it would answer alike for every input, and agreement would prove nothing.
+    """
+    import torch
+
+    from gestured_training.checkpoints import VALIDATION_WINDOWS, Checkpoint, card_for, network_for
+    from gestured_training.data.labels import Labels
+    from gestured_training.recipe import load_recipe
+
+    recipe, windows = load_recipe(PAPER), []
+    for data in clips():
+        with open_clip(io.BytesIO(data), recipe.input) as clip:
+            frames, order = clip.window()
+        windows.append(frames[order])
+    torch.manual_seed(0)
+    labels = Labels.of([f"class_{n:02}" for n in range(recipe.classes)], recipe)
+    network, batch = network_for(recipe, labels), torch.tensor(np.array(windows))
+    *body, last = network.head.children()
+    with torch.no_grad():
+        torch.optim.swa_utils.update_bn([batch], network)
+        features = torch.nn.Sequential(*body).eval()(network.eval().encode_windows(batch))
+        assert isinstance(last, torch.nn.Linear)
+        last.weight.copy_((features.pinverse() @ (6 * torch.eye(len(batch), recipe.classes))).T)
+    run.mkdir(exist_ok=True)
+    np.save(run / VALIDATION_WINDOWS, batch[:2].numpy())
+    Checkpoint(network, recipe, card_for(recipe, labels, network), frozenset()).save(run)
+    return batch.numpy()
+
+
+def models(precision: str) -> Path:
+    """A repository with `cabin` and the paper-size model."""
+    if not WHOLE_GRAPH.exists():
+        import torch
+
+        from gestured.engines.embedded import EmbeddedEngine
+        from gestured_export import graphs, int8, release
+        from gestured_training.checkpoints import Checkpoint
+
+        windows = _fit_to_clips(RUN)
+        for folder in MODELS.values():
+            shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(
+            shipped_repository(), MODELS["int8"], ignore=shutil.ignore_patterns("signs*")
+        )
+        card, _ = release.export(RUN, PAPER, MODELS["int8"])
+        engine = EmbeddedEngine(MODELS["int8"])
+        engine.survey()
+        int8.write_int8(MODELS["int8"], card, engine, windows)
+        shutil.copytree(MODELS["int8"], MODELS["fp32"], ignore=shutil.ignore_patterns(INT8_GRAPH))
+        graphs.write_onnx(Checkpoint.load(RUN).network, torch.tensor(windows[:2]), WHOLE_GRAPH)
+    return MODELS[precision]
+
+
+@cache
+def peer_python() -> Path:
+    """The peers' own environment. It borrows ours for what they share, so versions are equal."""
+    home, wanted = HOME / "peers", Path(__file__).parent / "peers" / "requirements.txt"
+    installed, python = home / "installed.txt", home / "bin" / "python"
+    if not installed.exists() or installed.read_text() != wanted.read_text():
+        venv.create(home, clear=True, symlinks=True)
+        packages = Path(sysconfig.get_path("purelib", vars={"base": home}))
+        (packages / "shared.pth").write_text(
+            f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n"
+        )
+        pip = [sys.executable, "-m", "pip", "--python", str(python), "install", "--quiet"]
+        subprocess.run([*pip, "-r", str(wanted)], check=True)
+        shutil.copy(wanted, installed)
+    return python

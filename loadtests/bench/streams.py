@@ -1,0 +1,97 @@
+"""Live streams held: every frame decided, within a limit on the 99th percentile."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
+
+import numpy as np
+
+from loadtests import footage
+from loadtests.bench import Figure, materials
+from loadtests.bench.clips import start_peer
+from loadtests.bench.fleet import drive
+from loadtests.bench.materials import PAPER
+from loadtests.processes import Gateway
+
+CABIN_LIMIT_MS, PAPER_LIMIT_MS = 100, 400
+AGREEMENT = 0.1
+
+
+def waving() -> list[bytes]:
+    """A hand that never stops: a wave, forwards and backwards."""
+    scene = footage.drive(("wave",))
+    _, start, end = scene.gestures[0]
+    jpegs = scene.jpegs[round(start * footage.FPS) + 1 : round(end * footage.FPS)]
+    return jpegs + jpegs[-2:0:-1]
+
+
+def still() -> list[bytes]:
+    """Nobody moving, but sensor noise that makes every frame different."""
+    picture, rng = footage.drive(("wave",)).pictures[0], np.random.default_rng(0)
+    return [
+        footage.jpeg(np.clip(rng.normal(picture, 3), 0, 255).astype(np.uint8)) for _ in range(12)
+    ]
+
+
+def most(holds: Callable[[int], bool], guess: int) -> int:
+    """The largest number that holds, to within 4%."""
+    low, high = 0, guess
+    while holds(high):
+        low, high = high, max(high + 1, round(high * 1.25))
+    while high - low > max(1, 0.04 * high):
+        middle = (low + high) // 2 if low else int(high * 0.8)
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low
+
+
+def _cabin() -> Iterator[Figure]:
+    work = f"cabin streams, 320x240 JPEG at 12 fps, p99 under {CABIN_LIMIT_MS} ms"
+    with Gateway("--max-streams", 2000) as gateway:
+        scenes = {"hand always moving": waving(), "nothing moving": still()}
+
+        @cache
+        def p99(scene: str, count: int) -> float:
+            return drive(gateway.grpc, "cabin", scenes[scene], count, footage.FPS).p99_ms
+
+        for scene, guess in zip(scenes, (70, 150), strict=True):
+            held = most(lambda count: p99(scene, count) < CABIN_LIMIT_MS, guess)  # noqa: B023
+            half = f"p99 {p99(scene, held // 2):.0f} ms at half as many"
+            yield Figure(work, scene, held, "streams", half)
+
+
+def _paper() -> Iterator[Figure]:
+    jpegs = waving()
+    with ExitStack() as stack:
+        ours = {
+            precision: stack.enter_context(Gateway("--models", materials.models(precision))).grpc
+            for precision in ("int8", "fp32")
+        }
+        peer = f"127.0.0.1:{start_peer(stack, 'sliding_window', graph=materials.WHOLE_GRAPH).port}"
+
+        def holds(address: str, count: int, fps: float) -> bool:
+            return drive(address, PAPER, jpegs, count, fps, seconds=6).p99_ms < PAPER_LIMIT_MS
+
+        drive(peer, PAPER, jpegs, 2, 2, seconds=1)
+        fps = most(lambda tenths: tenths <= 120 and holds(peer, 2, tenths / 10), 60) / 10
+        work = f"Paper-size streams at {fps:g} fps, p99 under {PAPER_LIMIT_MS} ms"
+        yield Figure(work, "sliding window on ONNX Runtime", 2, "streams")
+        expected = drive(peer, PAPER, jpegs, 1, fps, seconds=2).last_answer
+        for precision, address in ours.items():
+            found = drive(address, PAPER, jpegs, 1, fps, seconds=2).last_answer
+            if (gap := np.abs(np.subtract(found, expected)).max()) > AGREEMENT:
+                raise AssertionError(
+                    f"In {precision}, a probability differs from the peer's by {gap:.2f}."
+                )
+            held = most(lambda count: holds(address, count, fps), 14)  # noqa: B023
+            yield Figure(
+                work,
+                f"gestured, {precision}",
+                held,
+                "streams",
+                f"{held / 2:.1f}x; answers within {gap:.3f}",
+            )
+
+
+def run() -> Iterator[Figure]:
+    yield from _cabin()
+    yield from _paper()

@@ -1,0 +1,125 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from gestured.engines.embedded import EmbeddedEngine
+from gestured.errors import GesturedError
+from gestured.inputs.clips import open_clip
+from gestured.reference import pattern
+from gestured.repository import find_release, shipped_repository
+from gestured.repository.publish import republish
+from gestured_export import graphs, int8
+from gestured_export.release import export
+from gestured_training.checkpoints import VALIDATION_WINDOWS, Checkpoint
+from gestured_training.data.recordings import Recording
+from tests.helpers import real_data
+
+
+@pytest.fixture
+def models(tmp_path):
+    return shutil.copytree(shipped_repository(), tmp_path / "repository" / "models")
+
+
+def run_of(name, folder, windows=None):
+    """A run that holds a shipped model's weights, which also shows that format 1 opens."""
+    checkpoint = Checkpoint.load(find_release(name, None))
+    checkpoint.save(folder)
+    np.save(
+        folder / VALIDATION_WINDOWS,
+        pattern(checkpoint.card.input)[None] if windows is None else windows,
+    )
+    return folder
+
+
+def contents(models):
+    return {path: path.is_file() and path.read_bytes() for path in models.parent.rglob("*")}
+
+
+def test_a_graph_that_is_wrong_in_a_batch_is_not_published(models, tmp_path, monkeypatch):
+    class Leaky(torch.nn.Module):
+        def __init__(self, inner):
+            super().__init__()
+            self.inner = inner
+
+        def forward(self, rows):
+            return self.inner(rows).cumsum(0) if rows.dtype == torch.float16 else self.inner(rows)
+
+    write = graphs.write_torchscript
+    monkeypatch.setattr(
+        graphs, "write_torchscript", lambda module, *rest: write(Leaky(module), *rest)
+    )
+    before = contents(models)
+    with pytest.raises(GesturedError, match="at batch size 3"):
+        export(run_of("cabin", tmp_path), "cabin", models, "torchscript")
+    assert contents(models) == before
+
+
+@pytest.mark.parametrize("moves", range(5))
+def test_an_interrupted_publication_leaves_the_repository_as_it_was(models, monkeypatch, moves):
+    steps = iter(range(99))
+
+    def interrupting(original):
+        def move(source, target):
+            result = original(source, target)
+            if next(steps) == moves:
+                raise KeyboardInterrupt
+            return result
+
+        return move
+
+    for name in ("rename", "replace"):
+        monkeypatch.setattr(Path, name, interrupting(getattr(Path, name)))
+    before = contents(models)
+    with pytest.raises(KeyboardInterrupt):
+        republish("cabin", models, 1)
+    assert contents(models) == before
+
+
+def test_what_a_killed_export_left_is_cleared_by_the_next(models):
+    shutil.copytree(models / "cabin.1.encoder", models / "cabin.2.encoder")
+    (models.parent / ".models.staging" / "cabin.2.head").mkdir(parents=True)
+    assert republish("cabin", models, 1)[1].version == 2
+    assert "cabin.2.encoder" in (models / "cabin.2.encoder" / "config.pbtxt").read_text()
+    assert list(models.parent.iterdir()) == [models]
+
+
+@pytest.mark.parametrize("name", ["../x", "a.b", ""])
+def test_a_name_cannot_be_a_path(models, tmp_path, name):
+    with pytest.raises(GesturedError, match="name"):
+        export(tmp_path, name, models)
+
+
+def test_int8_is_checked_on_real_clips_and_loads_no_telemetry(models):
+    engine = EmbeddedEngine(models, int8=False)
+    card = next(card for card in engine.survey().values() if card.name == "signs")
+    clips = [
+        Recording(path, path.parent.name) for path in sorted(real_data("signs").glob("*/00[13]_*"))
+    ]
+    windows = []
+    for recording in clips[::2]:
+        with open_clip(recording.path, card.input) as clip:
+            frames, order = clip.window()
+        windows.append(frames[order])
+    int8.write_int8(models, card, engine, np.array(windows))
+    assert int8.check_int8(models, card, clips).agreement == 1
+    with pytest.raises(GesturedError, match="needs 30 clips"):
+        int8.check_int8(models, card, clips[:2])
+
+    code = f"""
+import sys, pathlib
+sys.addaudithook(lambda event, _: event.startswith(("socket.", "os.fork")) and print(event))
+from gestured.engines.embedded import EmbeddedEngine
+EmbeddedEngine(pathlib.Path({str(models)!r})).survey()
+loaded = [name for name, module in sys.modules.items() if module]
+print("openvino" in loaded, [name for name in loaded if name.startswith("openvino_telemetry")])
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True []\n"
+
+    int8.write_int8(models, card, engine, np.full_like(windows, 128))
+    with pytest.raises(GesturedError, match="Export without --int8"):
+        int8.check_int8(models, card, clips)

@@ -1,0 +1,95 @@
+import io
+import json
+import os
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+
+from gestured.inputs.clips import open_clip
+from gestured.inputs.pictures import View
+from gestured.recognition import clips
+from gestured.recognition.jobs import run
+from gestured.repository import shipped_repository
+from loadtests import footage
+from loadtests.processes import ROOT
+from tests.helpers import cli, real_data
+
+SAMPLE = ROOT / "samples" / "swipe_left.mp4"
+
+
+def probabilities(catalog, name, source, mirrored=False):
+    card = catalog.find(name)
+    with open_clip(source, card.input, View(mirrored)) as clip:
+        return dict(zip(card.labels, run(catalog.engine, clips.classify(card, clip)), strict=True))
+
+
+def answer(*arguments):
+    found = probabilities(*arguments)
+    return max(found, key=found.get)
+
+
+@pytest.mark.parametrize(
+    "gesture", ["swipe_left", "swipe_up", "swipe_down", "wave", "push", "none"]
+)
+def test_a_mirrored_clip_gives_the_mirrored_answer(catalog, gesture):
+    plain, flipped = (
+        probabilities(catalog, "cabin", io.BytesIO(footage.clip(gesture)), m) for m in (False, True)
+    )
+    assert max(plain, key=plain.get) == gesture
+    flipped["swipe_left"], flipped["swipe_right"] = flipped["swipe_right"], flipped["swipe_left"]
+    assert flipped == pytest.approx(plain, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["cabin", "signs"])
+def test_empty_scenes_are_none(catalog, name):
+    noise = np.random.default_rng(0).integers(0, 256, (30, 48, 64, 3), np.uint8)
+    for pictures in (noise * 0, noise * 0 + 200, noise // 16 + 100, noise):
+        assert answer(catalog, name, io.BytesIO(footage.h264(pictures, 12, (64, 48)))) == "none"
+
+
+def test_signs_knows_signers_that_it_never_saw(catalog):
+    paths = [
+        path
+        for person in ("005", "016", "023")
+        for path in real_data("signs").glob(f"*/{person}_*")
+    ]
+    assert len(paths) == 48
+    assert np.mean([answer(catalog, "signs", path) == path.parent.name for path in paths]) >= 0.9
+    assert answer(catalog, "signs", real_data("everyday/classroom.mp4")) == "none"
+
+
+def test_weights_stay_small():
+    assert sum(path.stat().st_size for path in shipped_repository().rglob("*")) < 25e6
+
+
+def test_classify_command_goes_on_after_a_bad_file(gateway, tmp_path):
+    (bad := tmp_path / "[bold]bad.mp4").write_text("not a video")
+    for where in ([], ["--server", gateway.url]):
+        result = cli("classify", bad, SAMPLE, "--json", *where, ok=False)
+        assert json.loads(result.stdout)["label"] == "swipe_left"
+        assert f"{bad}: This is not a video" in result.stderr
+
+
+def test_a_built_wheel_serves_its_own_models_without_torch(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True, capture_output=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site := tmp_path / "site")
+    for name in ("torch", "onnx", "yaml", "openvino"):
+        (site / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    elsewhere = {
+        "cwd": tmp_path,
+        "env": os.environ | {"PYTHONPATH": str(site), "XDG_DATA_HOME": str(tmp_path)},
+    }
+    assert "swipe_left" in cli("classify", SAMPLE, **elsewhere).stdout.split(":")[1]
+    assert "'train' extra" in cli("describe", "cabin", ok=False, **elsewhere).stderr
+    cli("rollback", "cabin", "--version", 1, **elsewhere)
+    assert (tmp_path / "gestured" / "model_repository" / "cabin.2.head").is_dir()
+    assert json.loads(cli("classify", SAMPLE, "--json", **elsewhere).stdout)["version"] == 2
+    code = "import gestured.gateway.server, gestured.gateway.http as h; print(h.WEB / 'index.html')"
+    page = subprocess.check_output([sys.executable, "-c", code], text=True, **elsewhere).strip()
+    assert page in map(str, site.rglob("index.html"))

@@ -1,0 +1,153 @@
+import json
+import shutil
+import subprocess
+
+import httpx
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from gestured.repository import shipped_repository
+from gestured_training.checkpoints import Checkpoint
+from loadtests import footage
+from loadtests.processes import Gateway, wait_for
+from tests.helpers import cli, command
+
+TINY = ["input.width=32", "input.height=32", "model.depths=[1,1,1,1]", "optimiser.batch_size=4"]
+
+
+def settings(*more):
+    return [part for setting in (*TINY, *more) for part in ("--set", setting)]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("data"), ["path,label,person"]
+    for person in range(3):
+        for label in ("swipe_left", "wave"):
+            (folder / f"{person}{label}.mp4").write_bytes(footage.clip(label, person))
+            rows.append(f"{person}{label}.mp4,{label},{person}")
+    (folder / "clips.csv").write_text("\n".join(rows))
+    return folder
+
+
+def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path):
+    def arguments(run, epochs=30):
+        changes = settings(f"optimiser.epochs={epochs}", "windows.repeats=2")
+        return (
+            "train",
+            "handformer-compact",
+            "--data",
+            data,
+            "--out",
+            tmp_path / run,
+            "--cores",
+            1,
+            *changes,
+        )
+
+    with subprocess.Popen(command(*arguments("whole"))) as whole:
+        with subprocess.Popen(
+            command(*arguments("broken")), stderr=subprocess.PIPE, text=True
+        ) as broken:
+            next(line for line in broken.stderr if line.startswith("Epoch 3/"))
+            broken.kill()
+        assert not (tmp_path / "broken" / "model.safetensors").exists()
+        resumed = cli(*arguments("broken")).stderr
+    assert whole.returncode == 0
+    assert "Resuming" in resumed
+    assert "Epoch 1/" not in resumed
+    one, other = (load_file(tmp_path / run / "model.safetensors") for run in ("whole", "broken"))
+    assert all(torch.equal(one[name], other[name]) for name in one)
+    assert "another recipe" in cli(*arguments("whole", 31), ok=False).stderr
+
+
+def test_unreadable_clips_are_all_named_before_training(data, tmp_path):
+    broken = shutil.copytree(data, tmp_path / "data")
+    (broken / "0wave.mp4").write_bytes(b"")
+    (broken / "2wave.mp4").write_bytes(footage.clip("wave")[:5000])
+    said = cli(
+        "train", "handformer-compact", "--data", broken, "--out", tmp_path / "run", ok=False
+    ).stderr
+    assert "0wave.mp4: The clip is empty" in said
+    assert "2wave.mp4: The MP4" in said
+    assert "Epoch" not in said
+
+
+def test_two_processes_share_the_training(data, tmp_path):
+    changes = settings("optimiser.epochs=2", "windows.repeats=4")
+    said = cli(
+        "train", "handformer-compact", "--data", data, "--out", tmp_path, "--devices", 2, *changes
+    ).stdout
+    assert said.count("Held-out accuracy") == 1
+    # 16 draws an epoch, in two batches of four on each process.
+    assert torch.load(tmp_path / "resume.ckpt", weights_only=True)["global_step"] == 4
+
+
+def test_leave_one_person_out(data, tmp_path):
+    changes = settings("optimiser.epochs=1")
+    folds = json.loads(
+        cli(
+            "crossvalidate",
+            "handformer-compact",
+            "--data",
+            data,
+            "--out",
+            tmp_path,
+            "--json",
+            *changes,
+        ).stdout
+    )
+    assert (list(folds["people"]), folds["pooled"]["clips"]) == (["0", "1", "2"], 6)
+    assert len(Checkpoint.load(tmp_path / "fold-1").trained_clips) == 2
+
+
+def test_a_taught_gesture_reaches_a_running_service(tmp_path):
+    for label, gesture in (("Next", "swipe_left"), ("hello", "wave")):
+        (tmp_path / "mine" / label).mkdir(parents=True)
+        for seed in range(5):
+            (tmp_path / "mine" / label / f"{seed}.mp4").write_bytes(footage.clip(gesture, seed))
+    quick = "--set", "render.scenes=20", "--set", "optimiser.epochs=8"
+    assert (
+        "Held-out accuracy"
+        in cli("train", "--from", "cabin", "--data", "mine", *quick, cwd=tmp_path).stdout
+    )
+    models = shutil.copytree(shipped_repository(), tmp_path / "models")
+    with Gateway("--models", models) as gateway:
+        cli("export", tmp_path / "runs" / "mine", "--name", "mine", "--to", models)
+
+        def answer(gesture):
+            return (
+                httpx.post(
+                    f"{gateway.url}/v1/classify?model=mine", content=footage.clip(gesture, 9)
+                )
+                .json()
+                .get("label")
+            )
+
+        assert wait_for(lambda: answer("wave")) == "hello"
+        assert (answer("swipe_left"), answer("none")) == ("next", "none")
+    scored = cli(
+        "evaluate", "mine", "--models", models, "--data", "mine", "--json", cwd=tmp_path
+    ).stdout
+    assert (json.loads(scored)["left_out"], json.loads(scored)["clips"]["clips"]) == (8, 2)
+
+
+def test_evaluate_scores_continuous_video(tmp_path):
+    cli(
+        "render",
+        tmp_path / "video",
+        "--script",
+        ",".join(footage.SCRIPT),
+        "--plain",
+        "--size",
+        320,
+        240,
+        "--fps",
+        12,
+    )
+    printed = cli("evaluate", "cabin", "--data", tmp_path / "video", "--out", tmp_path).stdout
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["continuous"]["levenshtein_accuracy"], report["clips"]["accuracy"]) == (1, 1)
+    assert "Specificity" in printed
+    assert (tmp_path / "confusion.png").read_bytes().startswith(b"\x89PNG")
