@@ -17,10 +17,12 @@ from gestured_training.render.sheets import UNSEEN_SEEDS
 
 SCRIPT = ("swipe_left", "swipe_right", "wave")
 FPS = 12
+SEED = UNSEEN_SEEDS + 10
+"""A performer whom `cabin` reads clearly, so that a wrong answer points at the service."""
 
 
 def scene(script: Iterable[str], seed: int = 0, fps: int = FPS) -> Scene:
-    return Scene(UNSEEN_SEEDS + seed, list(script), size=(320, 240), fps=fps, plain=True)
+    return Scene(SEED + seed, list(script), size=(320, 240), fps=fps, plain=True)
 
 
 def jpeg(picture: Picture, size: tuple[int, int] = (320, 240)) -> bytes:

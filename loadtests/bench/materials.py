@@ -76,6 +76,7 @@ def _fit_to_clips(run: Path) -> Picture:
     return batch.numpy()
 
 
+@cache
 def models(precision: str) -> Path:
     """A repository with `cabin` and the paper-size model."""
     if not WHOLE_GRAPH.exists():
@@ -88,15 +89,14 @@ def models(precision: str) -> Path:
         windows = _fit_to_clips(RUN)
         for folder in MODELS.values():
             shutil.rmtree(folder, ignore_errors=True)
-        shutil.copytree(
-            shipped_repository(), MODELS["int8"], ignore=shutil.ignore_patterns("signs*")
-        )
         card, _ = release.export(RUN, PAPER, MODELS["int8"])
         engine = EmbeddedEngine(MODELS["int8"])
         engine.survey()
         int8.write_int8(MODELS["int8"], card, engine, windows)
         shutil.copytree(MODELS["int8"], MODELS["fp32"], ignore=shutil.ignore_patterns(INT8_GRAPH))
         graphs.write_onnx(Checkpoint.load(RUN).network, torch.tensor(windows[:2]), WHOLE_GRAPH)
+    ignore = shutil.ignore_patterns("signs*")
+    shutil.copytree(shipped_repository(), MODELS[precision], ignore=ignore, dirs_exist_ok=True)
     return MODELS[precision]
 
 

@@ -67,7 +67,7 @@ def test_grpcurl_and_health(gateway):
         )
 
     assert "gestured.v1.GestureService.Recognize" in grpcurl("list", "gestured.v1.GestureService")
-    assert json.loads(grpcurl("gestured.v1.GestureService/ListModels"))["defaultModel"] == "cabin"
+    assert json.loads(grpcurl("gestured.v1.GestureService/ListModels"))["default_model"] == "cabin"
     with grpc.insecure_channel(gateway.grpc) as channel:
         answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
     assert answer.status == answer.SERVING

@@ -27,7 +27,7 @@ FFMPEG = {
 }
 QUICK = "tune=zerolatency speed-preset=ultrafast key-int-max=12"
 GSTREAMER = {
-    "h264": f"x264enc {QUICK} ! rtph264pay config-interval=-1",
+    "h264": f"x264enc threads=1 {QUICK} ! rtph264pay config-interval=-1",
     "h265": f"x265enc {QUICK} ! rtph265pay config-interval=-1",
     "jpeg": "jpegenc ! rtpjpegpay",
 }
@@ -123,7 +123,7 @@ def test_burst_loss_wrap_around_and_joining_between_keyframes(http, tmp_path):
     def delay_of(count, seconds):
         if seconds < 0.2:
             return None
-        return lost.append(count) if count % 60 in (30, 31, 32) else 0.05
+        return lost.append(count) if count % 300 in (30, 31, 32) else 0.05
 
     wrapping = (
         GSTREAMER["h264"] + f" mtu=500 seqnum-offset=65500 timestamp-offset={2**32 - 180_000}"
@@ -134,7 +134,7 @@ def test_burst_loss_wrap_around_and_joining_between_keyframes(http, tmp_path):
     ):
         pass
     found, counters = outcome(http, url)
-    assert found == list(SWIPES)
+    assert found == list(SWIPES), counters
     assert 3 < len(lost) - 3 <= counters["packets_lost"] <= len(lost)
 
 

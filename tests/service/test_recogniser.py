@@ -134,17 +134,18 @@ def test_held_out_everyday_footage_is_quiet(catalog, cabin):
             assert run(catalog.engine, clips.detect(cabin, clip, Options())) == [], name
 
 
-@given(st.lists(st.sampled_from([None, 1, 2]), max_size=40))
-def test_the_spotter_confirms_only_an_unbroken_run(cabin, leaders):
-    spotter, needed = Spotter(cabin), cabin.spotter.confirm_steps
-    confirmed = [step for step, leader in enumerate(leaders) if spotter.confirms(leader)]
-    for step in confirmed:
-        assert leaders[step] is not None
-        assert leaders[step + 1 - needed : step + 1] == [leaders[step]] * needed
-    runs = any(
-        leaders[at : at + needed] in ([1] * needed, [2] * needed) for at in range(len(leaders))
-    )
-    assert bool(confirmed) == runs
+@given(st.lists(st.integers(0, 2), max_size=60))
+def test_the_spotter_fires_only_after_an_unbroken_run_and_never_twice_at_once(cabin, tops):
+    spotter, needed, fired = Spotter(cabin), cabin.spotter.confirm_steps, []
+    for step, top in enumerate(tops):
+        probabilities = np.eye(len(cabin.labels))[top]
+        if found := spotter.conclude(spotter.observe(step / 12, 1, 1, probabilities), probabilities):
+            assert found.label == cabin.labels[top] != "none"
+            assert tops[step + 1 - needed : step + 1] == [top] * needed
+            assert found.start_s <= found.end_s == step / 12
+            fired.append(step)
+    assert (np.diff(fired) > 3).all()
+    assert bool(fired) == any(tops[at : at + needed] in ([1] * needed, [2] * needed) for at in range(len(tops)))
 
 
 def test_jobs_share_batches_and_fail_alone(catalog, cabin):

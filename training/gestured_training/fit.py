@@ -44,7 +44,7 @@ class Hardware:
     def loaders(self) -> int:
         """Loading processes for each training process."""
         share = self.cores // self.processes
-        return min(8, share - 1) if torch.cuda.is_available() else share // 4
+        return min(8, share - 1) if torch.cuda.is_available() else (share + 2) // 4
 
 
 def rate_at(progress: float, settings: Optimiser) -> float:
@@ -77,6 +77,7 @@ class Learner(lightning.LightningModule):
             sampler=draws,
             drop_last=True,
             num_workers=self._loaders,
+            persistent_workers=self._loaders > 0,
             pin_memory=self.device.type == "cuda",
         )
 

@@ -36,6 +36,8 @@ def build() -> typer.Typer:
 def main() -> None:
     # NumPy's BLAS threads spin while they wait, and nothing here gives them large work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # So do PyTorch's, and then they crawl beside any other work.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     try:
         build()(prog_name="gestured")

@@ -13,7 +13,7 @@ from gestured.inputs.live import Packet
 from gestured.recognition.backlog import Backlog
 from gestured.recognition.jobs import Job
 from gestured.recognition.pipeline import Outcome, Pipeline
-from gestured.recognition.stream import Detection
+from gestured.recognition.spotter import Detection
 from gestured.store import MAX_EVENTS, Event, Record, State, Store
 from gestured.v1 import gestured_pb2 as pb
 

@@ -119,7 +119,9 @@ class VideoDecoder(FrameDecoder):
         super().__init__(encoding, spec, view, limits)
         codec = av.CodecContext.create("h264" if encoding == "h264" else "hevc", "r")
         assert isinstance(codec, av.VideoCodecContext)
-        codec.options, codec.thread_count = {"max_pixels": str(limits.max_pixels)}, 1
+        # What a keyframe lost is better copied from the picture before than smeared from its edges.
+        codec.options = {"max_pixels": str(limits.max_pixels), "ec": "favor_inter"}
+        codec.thread_count = 1
         self._codec = codec
         self._in_step = False
 

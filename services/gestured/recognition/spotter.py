@@ -1,21 +1,48 @@
 """From a run of probabilities to one detection for each gesture."""
 
 import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
 
 from gestured.cards import Card
 from gestured.engines import Tensor
 
+SETTLE_S = 0.6
+"""Movement just after a break may be the tail of something else, so it is not acted on."""
+FOLLOW_THROUGH_S = 0.25
+"""Movement just after an event still belongs to it."""
+LONGEST_STROKE_S = 1.0
+"""While the window still shows a reported gesture, what is older than this is its aftermath."""
+RECENT_S, RECENT_SHARE = 0.6, 0.15
+"""A gesture ends with movement: this lately, at least this share of the most in the window."""
+PAUSE_S, PAUSE_SHARE = 0.3, 0.35
+"""A sustained gesture is over once its movement stays this long below this share."""
 SUSTAIN_S = 1.5
 """A sustained gesture seen again within this long is still the same one."""
 
 
+class Detection(NamedTuple):
+    label: str
+    confidence: float
+    start_s: float
+    end_s: float
+
+
 class Spotter:
+    """At each step, `observe` the window. If that names a candidate and `fresh` steps are less than
+    the window, judge them alone too. Then `conclude`."""
+
     def __init__(self, card: Card, threshold: float | None = None) -> None:
-        self._card = card
+        self._card, self._fps = card, card.input.fps
         self._threshold = threshold or card.spotter.threshold
-        self._leader: int | None = None
-        self._steps = 0
+        self.fresh = card.input.frames
+        """Steps at the end of the window that belong to no earlier gesture."""
+        self._activity: deque[tuple[float, float]] = deque(maxlen=card.input.frames)
+        self._run: tuple[int | None, int] = None, 0
         self._last: tuple[int | None, float] = None, -math.inf
+        self._sustained_level: float | None = None
 
     def leader(self, probabilities: Tensor) -> int | None:
         """The gesture that is likely enough to act on, if there is one."""
@@ -23,20 +50,57 @@ class Spotter:
         is_gesture = card.none_label not in (None, card.labels[top])
         return top if is_gesture and probabilities[top] >= self._threshold else None
 
-    def confirms(self, leader: int | None) -> bool:
-        """Take one step's leader, and say whether it has now led for long enough."""
-        self._steps = self._steps + 1 if leader == self._leader else 1
-        self._leader = leader
-        if leader is None or self._steps < self._card.spotter.confirm_steps:
-            return False
-        self._leader = None
-        return True
+    def restart(self) -> None:
+        """What follows does not follow on."""
+        self._activity.clear()
+        self._run, self._sustained_level = (None, 0), None
+        self.fresh = -round(SETTLE_S * self._fps)
 
-    def is_new(self, gesture: int, time: float) -> bool:
-        """Whether a confirmed gesture is more than the last one going on."""
-        (last, then), self._last = self._last, (gesture, time)
-        sustained = self._card.labels[gesture] in self._card.spotter.sustained
-        return not (sustained and gesture == last and 0 <= time - then < SUSTAIN_S)
+    def observe(self, time: float, steps: int, activity: float, probabilities: Tensor) -> int | None:
+        """Take a step's whole-window probabilities, and return the gesture that could fire."""
+        self._activity.append((time, activity))
+        self.fresh += steps
+        last = self._last[0]
+        still_shown = last is not None and probabilities.argmax() == last
+        if still_shown and self._sustained_level is not None and not self._paused(self._sustained_level):
+            self.fresh = min(0, self.fresh)
+        else:
+            self._sustained_level = None
+        if still_shown and self.fresh < self._card.input.frames:
+            self.fresh = min(self.fresh, round(LONGEST_STROKE_S * self._fps))
+        leader = self.leader(probabilities)
+        return leader if leader is not None and self.fresh > 0 and self._moved_lately() else None
 
-    def reset(self) -> None:
-        self._leader = None
+    def conclude(self, candidate: int | None, probabilities: Tensor) -> Detection | None:
+        steps = self._run[1] + 1 if candidate == self._run[0] else 1
+        self._run = candidate, steps
+        if candidate is None or steps < self._card.spotter.confirm_steps:
+            return None
+        label, time, start = self._card.labels[candidate], self._activity[-1][0], self._onset()
+        (last, then), self._last = self._last, (candidate, time)
+        self._run, self.fresh = (None, 0), -round(FOLLOW_THROUGH_S * self._fps)
+        if label in self._card.spotter.sustained:
+            self._sustained_level = float(np.median(self._lately(RECENT_S)))
+            if candidate == last and 0 <= time - then < SUSTAIN_S:
+                return None
+        return Detection(label, float(probabilities[candidate]), start, time)
+
+    def _lately(self, seconds: float) -> list[float]:
+        since = self._activity[-1][0] - seconds
+        return [activity for time, activity in self._activity if time > since]
+
+    def _paused(self, level: float) -> bool:
+        return max(self._lately(PAUSE_S)) < PAUSE_SHARE * level
+
+    def _moved_lately(self) -> bool:
+        levels = self._lately(math.inf)
+        floor = min(levels)
+        return max(self._lately(RECENT_S)) - floor >= RECENT_SHARE * (max(levels) - floor)
+
+    def _onset(self) -> float:
+        """When the latest burst of movement began."""
+        times, activity = np.array(self._activity)[-self.fresh :].T
+        activity -= activity.min()
+        peak = int(np.argmax(activity * (times > times[-1] - RECENT_S)))
+        calm = np.flatnonzero(activity[:peak] < 0.25 * activity[peak])
+        return float(times[calm[-1] if len(calm) else 0])

@@ -18,14 +18,10 @@ from gestured.inputs.prepare import Preparer
 from gestured.inputs.sampling import Resampler
 from gestured.recognition.continuity import Continuity
 from gestured.recognition.jobs import Call, Job, encode
-from gestured.recognition.spotter import Spotter
+from gestured.recognition.spotter import Detection, Spotter
 
 MAX_GAP_S = 0.45
 """After a longer jump in time, either way, the window starts again."""
-SETTLE_S = 0.6
-"""Movement just after a break may be the tail of something else, so it is not acted on."""
-FOLLOW_THROUGH_S = 0.25
-"""Movement just after an event still belongs to it."""
 
 
 class Options(Strict):
@@ -48,13 +44,6 @@ class Options(Strict):
                 f"{card.name} has no label {unknown[0][:80]}. It has: {', '.join(card.labels)}.",
                 "unknown_label",
             )
-
-
-class Detection(NamedTuple):
-    label: str
-    confidence: float
-    start_s: float
-    end_s: float
 
 
 class Decision(NamedTuple):
@@ -95,9 +84,6 @@ class Recogniser:
         self._at_rest: Tensor | None = None
         self._moving = 0
         """Steps until the last frame with movement has left the ring."""
-        self._activity: deque[tuple[float, float]] = deque(maxlen=self._spec.frames)
-        self._fresh = self._spec.frames
-        """Steps at the end of the ring that no event has used."""
         self._has_past = resumed
         self.restarts = 0
 
@@ -165,42 +151,20 @@ class Recogniser:
     def _spot(
         self, sample: _Sample, probabilities: Tensor, window: list[Tensor] | None, still: Tensor
     ) -> Job[Detection | None]:
-        length = self._spec.frames
-        self._fresh += sample.steps
-        if sample.restarts:
-            self.restarts += self._has_past
-            self._use_up(SETTLE_S if self._has_past else -self._spec.window_s)
-            self._has_past = True
-        self._activity.append((sample.time, 0 if sample.restarts else sample.activity))
-
-        leader = self._spotter.leader(probabilities)
-        if leader is not None and self._fresh < length:
+        spotter, length = self._spotter, self._spec.frames
+        if sample.restarts and self._has_past:
+            self.restarts += 1
+            spotter.restart()
+        self._has_past = True
+        activity = 0 if sample.restarts else sample.activity
+        candidate = spotter.observe(sample.time, sample.steps, activity, probabilities)
+        if window is None:
+            candidate = None
+        elif candidate is not None and spotter.fresh < length:
             # The window still holds a gesture that was reported. It has to show this one without
             # those frames too; with them, it can tell a return stroke from a gesture.
-            if self._fresh <= 0 or window is None:
-                leader = None
-            else:
-                rest = [still] * (length - self._fresh) + window[-self._fresh :]
-                alone = (yield Call(self.card, "head", np.array([rest])))[0]
-                leader = leader if self._spotter.leader(alone) == leader else None
-        if not self._spotter.confirms(leader):
-            return None
-        assert leader is not None
-        label, start = self.card.labels[leader], self._onset()
-        self._use_up(FOLLOW_THROUGH_S)
-        if not self._spotter.is_new(leader, sample.time) or label not in self._wanted:
-            return None
-        return Detection(label, float(probabilities[leader]), start, sample.time)
-
-    def _use_up(self, ahead_s: float) -> None:
-        self._fresh = -round(ahead_s * self._spec.fps)
-        self._activity.clear()
-        self._spotter.reset()
-
-    def _onset(self) -> float:
-        """When the latest burst of movement began."""
-        times, activity = np.array(self._activity).T
-        activity -= activity.min()
-        peak = int(np.argmax(activity * (times > times[-1] - 0.8)))
-        calm = np.flatnonzero(activity[:peak] < 0.25 * activity[peak])
-        return float(times[calm[-1] if len(calm) else 0])
+            rest = [still] * (length - spotter.fresh) + window[-spotter.fresh :]
+            alone = (yield Call(self.card, "head", np.array([rest])))[0]
+            candidate = candidate if spotter.leader(alone) == candidate else None
+        detection = spotter.conclude(candidate, probabilities)
+        return detection if detection and detection.label in self._wanted else None

@@ -22,12 +22,13 @@ def _aggregated(body: bytes) -> Iterator[bytes]:
 
 
 def access_unit(payloads: Payloads, h265: bool) -> bytes:
-    """RFC 6184 or RFC 7798 packets as Annex B. A unit that lost a fragment is left out."""
+    """RFC 6184 or RFC 7798 packets as Annex B. A unit that lost a fragment ends there."""
     size, aggregate, fragment = (2, 48, 49) if h265 else (1, 24, 28)
     units: list[bytes] = []
     parts: list[bytes] = []
     for payload in payloads:
         if payload is None or len(payload) < size:
+            units += [b"".join(parts)] * bool(parts)
             parts = []
             continue
         kind = payload[0] >> 1 & 0x3F if h265 else payload[0] & 0x1F
