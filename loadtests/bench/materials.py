@@ -69,7 +69,10 @@ def _fit_to_clips(run: Path) -> Picture:
         torch.optim.swa_utils.update_bn([batch], network)
         features = torch.nn.Sequential(*body).eval()(network.eval().encode_windows(batch))
         assert isinstance(last, torch.nn.Linear)
-        last.weight.copy_((features.pinverse() @ (6 * torch.eye(len(batch), recipe.classes))).T)
+        # Each clip is a class, and the answer is the nearest one.
+        sharpness = 6 / torch.pdist(features).min() ** 2
+        last.weight.zero_()[: len(batch)] = 2 * sharpness * features
+        last.bias.fill_(-1000)[: len(batch)] = -sharpness * features.square().sum(1)
     run.mkdir(exist_ok=True)
     np.save(run / VALIDATION_WINDOWS, batch[:2].numpy())
     Checkpoint(network, recipe, card_for(recipe, labels, network), frozenset()).save(run)

@@ -48,7 +48,10 @@ def test_header_extensions_and_padding_are_skipped():
 def test_a_unit_that_lost_a_fragment_ends_there():
     first, middle, last = b"\x7c\x85a", b"\x7c\x05b", b"\x7c\x45c"
     assert access_unit([first, middle, last], False) == START_CODE + b"\x65abc"
-    assert access_unit([first, None, last, b"\x41d"], False) == START_CODE + b"\x65a" + START_CODE + b"\x41d"
+    assert (
+        access_unit([first, None, last, b"\x41d"], False)
+        == START_CODE + b"\x65a" + START_CODE + b"\x41d"
+    )
 
 
 @given(st.lists(st.none() | st.binary(max_size=40), min_size=1, max_size=6), st.binary(max_size=40))

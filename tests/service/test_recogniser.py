@@ -139,13 +139,17 @@ def test_the_spotter_fires_only_after_an_unbroken_run_and_never_twice_at_once(ca
     spotter, needed, fired = Spotter(cabin), cabin.spotter.confirm_steps, []
     for step, top in enumerate(tops):
         probabilities = np.eye(len(cabin.labels))[top]
-        if found := spotter.conclude(spotter.observe(step / 12, 1, 1, probabilities), probabilities):
+        if found := spotter.conclude(
+            spotter.observe(step / 12, 1, 1, probabilities), probabilities
+        ):
             assert found.label == cabin.labels[top] != "none"
             assert tops[step + 1 - needed : step + 1] == [top] * needed
             assert found.start_s <= found.end_s == step / 12
             fired.append(step)
     assert (np.diff(fired) > 3).all()
-    assert bool(fired) == any(tops[at : at + needed] in ([1] * needed, [2] * needed) for at in range(len(tops)))
+    assert bool(fired) == any(
+        tops[at : at + needed] in ([1] * needed, [2] * needed) for at in range(len(tops))
+    )
 
 
 def test_jobs_share_batches_and_fail_alone(catalog, cabin):

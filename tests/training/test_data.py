@@ -28,6 +28,7 @@ FORMS = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1.5", "1,5"),
     "tabs": CLEAN.replace(",", "\t"),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "exponents": CLEAN.replace("62", "6.2E+01"),
     "capitals": CLEAN.upper(),
     "title and blank rows": "Gestures; March,,\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
     "spaces": CLEAN.replace(",", " , ").replace("_s", " (s)"),

@@ -4,6 +4,8 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
+
 from gestured.engines import Tensor
 
 # OpenVINO's converter would load its telemetry package. This makes that import fail, as it does
@@ -11,6 +13,10 @@ from gestured.engines import Tensor
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino  # noqa: E402
+
+
+FRAMES_AT_ONCE = 6
+"""Enough to fill the vector units, and few enough to stay in the cache."""
 
 
 class Int8Graph:
@@ -24,11 +30,22 @@ class Int8Graph:
             # What is not int8 stays in fp32, as it was when export checked it.
             "INFERENCE_PRECISION_HINT": "f32",
         }
-        self._model = openvino.Core().compile_model(path, "CPU", options)
+        core = openvino.Core()
+        model = core.read_model(path)
+        row = list(model.input().partial_shape)[1:]
+        # Fixed shapes run faster than a free batch size. A window is large enough by itself.
+        self._models = {}
+        for size in (FRAMES_AT_ONCE, 1) if len(row) == 3 else (1,):
+            model.reshape([size, *row])
+            self._models[size] = core.compile_model(model, "CPU", options)
         self._local = threading.local()
 
     def __call__(self, batch: Tensor) -> Tensor:
-        if not hasattr(self._local, "request"):
-            self._local.request = self._model.create_infer_request()
-        output: Tensor = self._local.request.infer([batch], share_inputs=batch.flags.writeable)[0]
-        return output
+        if not hasattr(self._local, "requests"):
+            self._local.requests = {n: m.create_infer_request() for n, m in self._models.items()}
+        outputs = []
+        for size, request in self._local.requests.items():
+            while len(batch) >= size:
+                outputs.append(request.infer([batch[:size]], share_inputs=True)[0])
+                batch = batch[size:]
+        return np.concatenate(outputs)

@@ -3,6 +3,7 @@
 import struct
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from av import VideoFrame
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
@@ -112,4 +113,8 @@ class Scaler:
             self._bits = max(self._bits, (int(grey.max()).bit_length() + 1) // 2 * 2)
             picture = (grey >> (self._bits - 8)).astype(np.uint8)
             return picture.repeat(3, axis=2) if self._spec.colour else picture
-        return np.asarray(convert("rgb24" if self._spec.colour else "gray"), np.uint8)
+        if self._spec.colour:  # FFmpeg writes four bytes a pixel twice as fast as three
+            return np.asarray(
+                cv2.cvtColor(np.asarray(convert("rgba"), np.uint8), cv2.COLOR_RGBA2RGB), np.uint8
+            )
+        return np.asarray(convert("gray"), np.uint8)

@@ -81,7 +81,9 @@ def open_video(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer,
 class VideoFile:
     """A video's frame times, and its frames on demand."""
 
-    def __init__(self, file: BinaryIO, limits: Limits, fps: float | None, needed: tuple[int, int]) -> None:
+    def __init__(
+        self, file: BinaryIO, limits: Limits, fps: float | None, needed: tuple[int, int]
+    ) -> None:
         """`needed` is the size that its pictures will be scaled to."""
         self._file, self._limits = file, limits
         size = file.seek(0, os.SEEK_END)

@@ -56,13 +56,19 @@ class Spotter:
         self._run, self._sustained_level = (None, 0), None
         self.fresh = -round(SETTLE_S * self._fps)
 
-    def observe(self, time: float, steps: int, activity: float, probabilities: Tensor) -> int | None:
+    def observe(
+        self, time: float, steps: int, activity: float, probabilities: Tensor
+    ) -> int | None:
         """Take a step's whole-window probabilities, and return the gesture that could fire."""
         self._activity.append((time, activity))
         self.fresh += steps
         last = self._last[0]
         still_shown = last is not None and probabilities.argmax() == last
-        if still_shown and self._sustained_level is not None and not self._paused(self._sustained_level):
+        if (
+            still_shown
+            and self._sustained_level is not None
+            and not self._paused(self._sustained_level)
+        ):
             self.fresh = min(0, self.fresh)
         else:
             self._sustained_level = None

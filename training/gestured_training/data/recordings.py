@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,8 +59,9 @@ class Recording:
 
 
 def tidy(text: str) -> str:
-    """A name without the differences of case and spacing that nobody means."""
-    return " ".join(text.split()).lower()
+    """A name without the differences of case, spacing and Unicode form that nobody means."""
+    words = " ".join(unicodedata.normalize("NFKC", text).split()).lower()
+    return "".join(letter for letter in words if unicodedata.category(letter) != "Cc")
 
 
 def tidy_person(text: str) -> str:

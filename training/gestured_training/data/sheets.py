@@ -72,7 +72,7 @@ def _number(row: dict[str, str], column: str) -> float | None:
     """A decimal with a point or a comma, or a time such as 1:02.5."""
     if not (text := row.get(column, "")):
         return None
-    if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)", text):
+    if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?", text):
         raise ValueError(f"{column} is '{text}'; write a number such as 12.5")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"{column} '{text}' could be thousands or a decimal; use a decimal point")
@@ -85,7 +85,7 @@ class _Locator:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._listing = cache(lambda path: {p.name.lower(): p for p in path.glob("*")})
+        self._listing = cache(lambda path: {tidy(p.name): p for p in path.glob("*")})
 
     def __call__(self, text: str) -> Path:
         if (path := self._folder / text.replace("\\", "/")).exists():
@@ -94,7 +94,7 @@ class _Locator:
         for first in range(1, len(foreign.parts)) if foreign.anchor else (0,):
             path = self._folder
             for part in foreign.parts[first:]:
-                path = self._listing(path).get(part.lower(), path / part)
+                path = self._listing(path).get(tidy(part), path / part)
             if path.exists():
                 return path
         raise ValueError(f"{text} does not exist")
