@@ -81,6 +81,9 @@ class SpotterSettings(Strict):
     """When probabilities become an event."""
 
     threshold: float = Field(default=0.8, gt=0, le=1)
+    label_thresholds: dict[str, float] = Field(
+        default_factory=dict, description="For gestures that everyday movement resembles."
+    )
     confirm_steps: int = Field(default=2, ge=1, description="Steps in a row above the threshold.")
     sustained: tuple[str, ...] = Field(
         default=(), description="Gestures that can go on for any length of time, such as a wave."

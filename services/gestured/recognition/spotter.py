@@ -36,7 +36,10 @@ class Spotter:
 
     def __init__(self, card: Card, threshold: float | None = None) -> None:
         self._card, self._fps = card, card.input.fps
-        self._threshold = threshold or card.spotter.threshold
+        own = card.spotter.label_thresholds
+        self._thresholds = [
+            threshold or own.get(label, card.spotter.threshold) for label in card.labels
+        ]
         self.fresh = card.input.frames
         """Steps at the end of the window that belong to no earlier gesture."""
         self._activity: deque[tuple[float, float]] = deque(maxlen=card.input.frames)
@@ -48,7 +51,7 @@ class Spotter:
         """The gesture that is likely enough to act on, if there is one."""
         top, card = int(probabilities.argmax()), self._card
         is_gesture = card.none_label not in (None, card.labels[top])
-        return top if is_gesture and probabilities[top] >= self._threshold else None
+        return top if is_gesture and probabilities[top] >= self._thresholds[top] else None
 
     def restart(self) -> None:
         """What follows does not follow on."""

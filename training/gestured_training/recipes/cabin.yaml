@@ -13,7 +13,8 @@ classes: 7
 symmetric_labels: [swipe_up, swipe_down, wave, push]
 average_mirror: true
 none_bias: 0.3
-spotter: {threshold: 0.7, sustained: [wave]}
+# A hand that is only being lowered looks much like swipe_down.
+spotter: {threshold: 0.7, label_thresholds: {swipe_down: 0.85}, sustained: [wave]}
 augment: {probability: 0.6, shift: 0.08, degrees: 12, zoom: 0.15, noise: 2.5, speed: 0.2}
 windows: {sliding: 0.5, offsets: [0, 2, 4, 6, 8], repeats: 3}
 render: {scenes: 9000, gestures: true, per_epoch: 3000, hand_loss: 6}
