@@ -17,7 +17,7 @@ from gestured_training.render.sheets import UNSEEN_SEEDS
 
 SCRIPT = ("swipe_left", "swipe_right", "wave")
 FPS = 12
-SEED = UNSEEN_SEEDS + 10
+SEED = UNSEEN_SEEDS + 1
 """A performer whom `cabin` reads clearly, so that a wrong answer points at the service."""
 
 

@@ -5,8 +5,10 @@ import pytest
 from gestured.cards import InputSpec
 from gestured.inputs.prepare import FASTEST_FLOW, STILL, prepare_all
 
-TEXTURE = cv2.resize(
-    np.random.default_rng(0).uniform(0, 255, (24, 32)), (960, 720), interpolation=2
+RNG = np.random.default_rng(0)
+TEXTURE = sum(
+    cv2.resize(RNG.uniform(0, 127, cells), (960, 720), interpolation=cv2.INTER_CUBIC)
+    for cells in ((6, 8), (24, 32))
 )
 
 

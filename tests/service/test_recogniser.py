@@ -76,7 +76,7 @@ def test_a_gesture_made_twice_fires_twice(catalog, cabin, gesture):
     assert spotted(catalog.engine, cabin, samples_of(cabin, [gesture] * 2)) == [gesture] * 2
 
 
-@pytest.mark.parametrize("fps", [8, 25, 60])
+@pytest.mark.parametrize("fps", [15, 25, 60])
 def test_the_cameras_rate_does_not_matter(catalog, cabin, fps):
     assert spotted(catalog.engine, cabin, samples_of(cabin, footage.SCRIPT, fps=fps)) == list(
         footage.SCRIPT

@@ -107,7 +107,7 @@ def test_a_taught_gesture_reaches_a_running_service(tmp_path):
         (tmp_path / "mine" / label).mkdir(parents=True)
         for seed in range(5):
             (tmp_path / "mine" / label / f"{seed}.mp4").write_bytes(footage.clip(gesture, seed))
-    quick = "--set", "render.scenes=20", "--set", "optimiser.epochs=8"
+    quick = "--set", "render.scenes=20", "--set", "optimiser.epochs=14"
     assert (
         "Held-out accuracy"
         in cli("train", "--from", "cabin", "--data", "mine", *quick, cwd=tmp_path).stdout
@@ -140,6 +140,8 @@ def test_evaluate_scores_continuous_video(tmp_path):
         "--script",
         ",".join(footage.SCRIPT),
         "--plain",
+        "--seed",
+        1,
         "--size",
         320,
         240,

@@ -25,6 +25,8 @@ FASTEST_FLOW = 3.0
 """Picture sides a second."""
 NOISE_LEVEL, NOISE_SHARE = 10, 0.002
 """A picture with a smaller share of pixels changed by more than this level has not moved."""
+UNRELATED_SHARE, UNRELATED_CORRELATION = 0.4, 0.15
+"""Nor has one that changed all over and is nothing like the last: it is a cut, or only noise."""
 FLOW_GRID = 48
 """Flow is solved on a picture about this wide."""
 
@@ -54,8 +56,13 @@ def _change(before: Picture, now: Picture) -> Picture:
     return np.asarray(cv2.addWeighted(now, gain, before, -gain, offset))
 
 
-def _moved(change: Picture) -> bool:
-    return cv2.countNonZero(cv2.LUT(change, _ABOVE_NOISE)) > NOISE_SHARE * change.size
+def _moved(before: Picture, now: Picture, change: Picture) -> bool:
+    share = cv2.countNonZero(cv2.LUT(change, _ABOVE_NOISE)) / change.size
+    if share < UNRELATED_SHARE:
+        return share > NOISE_SHARE
+    one, other = (p[::2, ::2].astype(np.float32).ravel() for p in (before, now))
+    one, other = one - one.mean(), other - other.mean()
+    return bool(one @ other > UNRELATED_CORRELATION * np.sqrt((one @ one) * (other @ other)))
 
 
 def _flow(before: Picture, now: Picture, change: Picture, elapsed: float) -> Picture:
@@ -89,7 +96,7 @@ class Preparer:
             grey = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
         planes = {"rgb": picture, "grey": grey}
         before, then = self._before or (None, time)
-        if before is None or not _moved(change := _change(before, grey)):
+        if before is None or not _moved(before, grey, change := _change(before, grey)):
             planes["difference"] = np.full(grey.shape, STILL, np.uint8)
             planes["flow"] = np.full((*grey.shape, 2), STILL, np.uint8)
         else:
