@@ -38,11 +38,17 @@ class _Nameless:
 
 
 @contextmanager
-def open_video(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """Open a file's main picture track, for decoding on the calling thread."""
+def open_video(
+    file: BinaryIO, limits: Limits, probe: bool = True
+) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """Open a file's main picture track, for decoding on the calling thread.
+
+    Unless told not to `probe`, FFmpeg decodes a frame or so to learn the size.
+    """
     file.seek(0)
     guard = {"max_pixels": str(limits.max_pixels)}
     formats = {"format_whitelist": f"{VIDEO_FORMATS},{IMAGE_FORMATS}", "protocol_whitelist": "none"}
+    formats |= {} if probe else {"skip_frame": "all"}
     try:
         container = av.open(_Nameless(file), "r", options=guard | formats, metadata_errors="ignore")
     except av.FFmpegError as error:
@@ -137,7 +143,7 @@ class VideoFile:
             yield frame
 
     def _decode(self, wanted: set[int]) -> Iterator[tuple[int, av.VideoFrame]]:
-        with open_video(self._file, self._limits) as (container, stream):
+        with open_video(self._file, self._limits, probe=False) as (container, stream):
             codec = stream.codec_context
             if self._oversized and codec.name in ("h264", "hevc"):
                 # Deblocking is a sixth of the work, and scaling down averages block edges away.
