@@ -10,6 +10,7 @@ import pytest
 
 from gestured.cards import Crop, InputSpec
 from gestured.errors import GesturedError
+from gestured.inputs import video
 from gestured.inputs.clips import open_clip
 from gestured.inputs.limits import Limits
 from gestured.inputs.pictures import View
@@ -71,7 +72,9 @@ def test_cover_keeps_the_middle_undistorted():
     )
 
 
-def test_skipping_unused_frames_changes_no_picture():
+@pytest.mark.parametrize("threaded_from", [0, 1e12])
+def test_skipping_unused_frames_changes_no_picture(monkeypatch, threaded_from):
+    monkeypatch.setattr(video, "THREADED_PIXELS", threaded_from)
     data = footage.h264(footage.drive(("wave",)).pictures, 12, (128, 96), bf="3")
     with open_clip(io.BytesIO(data), RGB) as clip:
         every = [picture for picture, _ in clip.samples(np.arange(len(clip.times)))]

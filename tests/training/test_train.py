@@ -138,7 +138,7 @@ def test_evaluate_scores_continuous_video(tmp_path):
         "render",
         tmp_path / "video",
         "--script",
-        ",".join(footage.SCRIPT),
+        "swipe_left,swipe_right",
         "--plain",
         "--seed",
         1,

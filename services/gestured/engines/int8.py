@@ -14,7 +14,6 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino  # noqa: E402
 
-
 FRAMES_AT_ONCE = 6
 """Enough to fill the vector units, and few enough to stay in the cache."""
 

@@ -16,12 +16,15 @@ from gestured.errors import BadMediaError, UnsupportedMediaError
 from gestured.inputs.limits import Limits
 from gestured.inputs.pictures import Scaler, View
 from gestured.inputs.sampling import Indices, Times
+from gestured.machine import usable_cores
 
 # Only self-contained formats: a playlist or a concat list would open whatever it names.
 VIDEO_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,gif,h264,hevc,ivf,mjpeg,yuv4mpegpipe"
 IMAGE_FORMATS = "jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,pgm_pipe,ppm_pipe"
 UNTIMED_FORMATS = ("h264", "hevc", "mjpeg", "jpeg_pipe")
 DEFAULT_FPS = 25
+THREADED_PIXELS, MOST_THREADS = 2e8, 4
+"""A clip with more pixels in all takes long enough to be worth spreading over cores."""
 
 
 class _Nameless:
@@ -148,6 +151,8 @@ class VideoFile:
             if self._oversized and codec.name in ("h264", "hevc"):
                 # Deblocking is a sixth of the work, and scaling down averages block edges away.
                 codec.options = codec.options | {"skip_loop_filter": "all"}
+            if codec.width * codec.height * len(self.times) > THREADED_PIXELS:
+                codec.thread_type, codec.thread_count = "FRAME", min(MOST_THREADS, usable_cores())
             # In H.265 a "non-reference" picture can still be one for a higher temporal layer.
             can_skip = self._stamps is not None and codec.name == "h264"
             count = 0

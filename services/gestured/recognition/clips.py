@@ -10,8 +10,8 @@ from gestured.errors import InvalidRequestError
 from gestured.inputs.clips import Clip
 from gestured.inputs.sampling import Indices, fits_one_window, thin
 from gestured.recognition.jobs import Call, Job, encode
-from gestured.recognition.stream import Decision, Options, Recogniser
 from gestured.recognition.spotter import Detection
+from gestured.recognition.stream import Decision, Options, Recogniser
 
 SCAN_CHUNK = 8
 """Frames decided on at once. It bounds memory, however long the clip."""
