@@ -21,7 +21,7 @@ def main(results: Path, picture: Path) -> None:
             [row["subject"] for row in rows], [row["value"] for row in rows], color=colours
         )
         axes.bar_label(bars, fmt="%.3g", padding=3)
-        axes.set(title=f"{rows[0]['work']} ({rows[0]['unit']})", xticks=[], xmargin=0.1)
+        axes.set(title=f"{work} ({rows[0]['unit']})", xticks=[], xmargin=0.1)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     chart.savefig(picture, dpi=110)
 
