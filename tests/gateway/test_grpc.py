@@ -8,7 +8,8 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from gestured.client import Client, ServiceError, pb
+from gestured.client import Client, ServiceError, pb, sources
+from gestured.errors import GesturedError
 from loadtests import footage
 from loadtests.processes import ROOT, Gateway, wait_for
 from tests.helpers import Call, cli, frames, labels, need, of_kind
@@ -227,3 +228,13 @@ def test_stream_command(gateway, pace):
     event = json.loads(printed)
     assert list(event) == ["sequence", "label", "confidence", "start_s", "end_s"]
     assert event["label"] == "swipe_left"
+
+
+def test_a_camera_gives_frames_at_the_models_size_until_it_stops(client):
+    """OpenCV reads a file as it does a camera."""
+    model = client.models().models[0]
+    camera = sources.from_camera(str(ROOT / "samples/swipe_left.mp4"), model, pb.Crop())
+    frame = next(camera)
+    assert (frame.width, frame.height, len(frame.data)) == (96, 72, 96 * 72)
+    with pytest.raises(GesturedError, match="stopped giving pictures"):
+        list(camera)
