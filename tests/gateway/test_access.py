@@ -2,6 +2,7 @@ import base64
 import json
 import ssl
 import subprocess
+import time
 
 import httpx
 import pytest
@@ -123,11 +124,10 @@ def test_limits_and_streams_are_shared_between_replicas(redis_server):
             http.delete(url)
             assert call.failure() == ("ABORTED", "superseded")
 
-        def eight_requests():
-            answers = [http.post(f"{server.url}/v1/classify") for server in (one, two) * 4]
-            return [answer for answer in answers if answer.status_code == 429]
-
-        assert eight_requests()[0].headers["retry-after"] == "1"
+        time.sleep(1.1)  # for a new second, in which neither gateway alone passes the limit
+        answers = [http.post(f"{server.url}/v1/classify") for server in (one, two) * 4]
+        assert [answer.status_code for answer in answers] == [422] * 5 + [429] * 3
+        assert answers[-1].headers["retry-after"] == "1"
 
 
 def test_tls_and_certificates_as_principals(tmp_path):

@@ -58,7 +58,8 @@ def test_triton_is_killed_and_restarted(models):
         wait_for(lambda: readiness(gateway).status_code == 200)
         another_event(car)
         assert classify(gateway).status_code == 200
-    assert set(codes) == {None, "engine_unavailable"}
+    # Killed between listing its models and describing them, Triton is seen to lose the model first.
+    assert set(codes) - {"model_unavailable"} == {None, "engine_unavailable"}
     assert len(car.all("started")) == 1
     assert_each_once(car)
 

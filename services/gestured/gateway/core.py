@@ -49,6 +49,7 @@ class Core:
             from gestured.store import resilient
 
             self._redis = resilient.ResilientStore(settings.redis, settings.retention_s)
+            metrics.DEPENDENCY_UP.labels("redis").set_function(lambda: bool(self.redis_healthy))
         self.store: Store = self._redis or MemoryStore(settings.retention_s)
         self.clips = ClipDesk(self.catalog.engine, settings)
         self.streams = Streams(settings, self.catalog, self.store, self.access)
@@ -83,7 +84,6 @@ class Core:
     async def _check_redis(self) -> None:
         if self._redis:
             await self._redis.check()
-            metrics.DEPENDENCY_UP.labels("redis").set(self._redis.healthy)
 
     @property
     def has_models(self) -> bool:
