@@ -3,15 +3,13 @@
 import io
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cache
-from typing import Any
 
-import av
 import cv2
 import numpy as np
 
 from gestured.inputs.pictures import Picture
+from gestured_training.cameras import Video
 from gestured_training.render.scene import Scene
 from gestured_training.render.sheets import UNSEEN_SEEDS
 
@@ -54,15 +52,8 @@ def drive(script: tuple[str, ...] = SCRIPT, seed: int = 0) -> Drive:
 
 def h264(pictures: Iterable[Picture], fps: int, size: tuple[int, int], **options: str) -> bytes:
     """An MP4 of these pictures."""
-    with av.open(file := io.BytesIO(), "w", format="mp4") as container:
-        stream: Any = container.add_stream(
-            "libx264", Fraction(fps), {"preset": "veryfast"} | options
-        )
-        stream.width, stream.height = size
-        for picture in pictures:
-            pixels = np.asarray(cv2.resize(picture, size), np.uint8)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
-        container.mux(stream.encode())
+    scaled = [np.asarray(cv2.resize(picture, size), np.uint8) for picture in pictures]
+    Video(scaled, fps).write(file := io.BytesIO(), **{"preset": "veryfast"} | options)
     return file.getvalue()
 
 

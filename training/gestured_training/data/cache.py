@@ -20,6 +20,7 @@ from gestured_training import render
 from gestured_training.data.recordings import NONE, Recording, Span, open_recording
 from gestured_training.data.sheets import refuse
 from gestured_training.data.takes import JPEG_SUFFIX, Take
+from gestured_training.render.gestures import MOTIONS
 from gestured_training.render.scene import Scene, training_script
 
 T = TypeVar("T")
@@ -73,9 +74,8 @@ def _decode(recording: Recording, folder: Path, spec: InputSpec, compress: bool)
 def _render(
     seed: int, gestures: bool, backdrops: list[Take], folder: Path, spec: InputSpec
 ) -> Take:
-    scene = Scene(
-        seed, training_script(seed, gestures), footage=[take.mapped() for take in backdrops]
-    )
+    script = training_script(seed, list(MOTIONS) if gestures else ())
+    scene = Scene(seed, script, footage=[take.mapped() for take in backdrops])
     file = _file(folder, spec, render.REVISION, seed, gestures, [t.file.name for t in backdrops])
     spans = tuple(Span(s.label, s.start_s, s.end_s) for s in scene.strokes)
     hand = scene.hand_track()[_kept(scene.times, spec)].astype(np.float32)
@@ -95,14 +95,16 @@ class Cache:
         self._folder, self._spec, self._processes = folder, spec, processes
         self._compress = compress
 
-    def _map(self, job: Callable[[Any], T], items: Sequence[object], doing: str) -> list[T]:
+    def _map(
+        self, job: Callable[[Any], T], items: Sequence[object], doing: str, chunk: int = 4
+    ) -> list[T]:
         def follow(results: Iterable[T]) -> list[T]:
             return list(track(results, doing, len(items), console=console, disable=not items))
 
         if self._processes == 1:
             return follow(map(job, items))
         with ProcessPoolExecutor(self._processes) as pool:
-            return follow(pool.map(job, items, chunksize=4))
+            return follow(pool.map(job, items, chunksize=chunk))
 
     def decode(self, recordings: Sequence[Recording], spec: InputSpec | None = None) -> list[Take]:
         job = partial(

@@ -39,15 +39,15 @@ class Backdrop:
 
     def __init__(self, dice: Dice, stage: Stage, footage: Sequence[Footage], plain: bool) -> None:
         self._size = size = stage.width, stage.height
-        self._footage = dice.pick(footage) if footage and dice.chance(0.3) else None
+        self._footage = dice.pick(footage) if footage and dice.chance(0.22) else None
         self.is_real = self._footage is not None
-        self.in_car = not plain and not self.is_real and dice.chance(0.15)
+        self.in_car = bool(stage.wheel) and not self.is_real and dice.chance(0.6)
         self._room = _room(dice, size, dice.pick((0, 2, 5) if stage.close_up else (2, 8, 16, 30)))
         self._outside = _room(dice, size, 40) * 1.4
         left = round(dice.pick((0, dice(0.65, 0.8))) * stage.width)
         self._window = np.s_[: round(dice(0.3, 0.7) * size[1]), left : left + size[0] // 4]
         self._speed = dice.sign() * dice.scale(0.1, 2) * stage.width
-        self._first, self._rate, self._flip = dice(0, 2000), dice.pick((0, 6, 12, 12)), dice.sign()
+        self._first, self._rate, self._flip = dice(0, 2000), dice.pick((0, 0, 3, 6)), dice.sign()
 
     def at(self, time: float) -> Image:
         if self._footage is not None:
@@ -77,15 +77,15 @@ class Camera:
             return dice.chance(probability) and not plain
 
         self._dice, self._size = dice, (stage.width, stage.height)
-        self._infrared = sometimes(0.12)
+        self._infrared = sometimes(0.4 if stage.wheel else 0.06)
         self._blur = dice(0.5, 1.2) if sometimes(0.35) else 0
         self._adapts, self._metered = (dice(0.05, 0.35) if sometimes(0.5) else 0), 0.0
         self._target = 0.0
-        self._light = (dice.scale(0.15, 0.7) if sometimes(0.3) else dice(0.8, 1.25)) * (
+        self._light = (dice.scale(0.25, 0.75) if sometimes(0.3) else dice(0.8, 1.25)) * (
             1 + dice.drift(times, 1, 2)[:, 0] * dice(0, 0.03) * sometimes(0.3)
         )
-        shaky = in_car or sometimes(0.6 if stage.close_up else 0.15)
-        self._shake = dice.drift(times, 2, dice.scale(0.4, 3)) * dice.scale(0.1, 1.4) * shaky
+        shaky = sometimes(0.6 if stage.close_up or in_car else 0.1)
+        self._shake = dice.drift(times, 2, dice.scale(0.4, 3)) * dice.scale(0.06, 1.2) * shaky
         for kind, start in jolts:
             if kind == "light":
                 self._light[times > start] *= dice.scale(0.4, 1.8)
@@ -96,6 +96,10 @@ class Camera:
         self._sweep = dice.sign() * dice.scale(0.2, 2) * stage.width * times if in_car else None
         noise = dice.rng.standard_normal((stage.height + 64, stage.width + 64, 1), np.float32)
         self._noise = (noise * (0.6 if plain else dice.scale(0.4, 4))).repeat(3, axis=2)
+        self._bands = None
+        if sometimes(0.05):  # mains light, through a rolling shutter
+            phases = dice(1, 6) * np.linspace(0, 1, stage.height) + dice(0, 6) * times[:, None]
+            self._bands = (1 + dice(0.03, 0.2) * np.sin(2 * np.pi * phases)).astype(np.float32)
 
     def shoot(self, image: Image, index: int) -> Canvas:
         width, height = self._size
@@ -107,6 +111,8 @@ class Camera:
             image = np.asarray(
                 cv2.warpAffine(image, shift, self._size, None, 1, cv2.BORDER_REFLECT)
             )
+        if self._bands is not None:
+            image = image * self._bands[index, :, None, None]
         if self._blur:
             image = np.asarray(cv2.GaussianBlur(image, (5, 5), self._blur))
         brightness = cv2.mean(image)[1] + 1

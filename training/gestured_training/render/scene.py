@@ -1,48 +1,53 @@
 """A whole video: a script, performed and filmed."""
 
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
 
-import av
 import cv2
 import numpy as np
 
+from gestured_training.cameras import Video
 from gestured_training.render import everyday
 from gestured_training.render.camera import Backdrop, Camera, Footage, Image
-from gestured_training.render.figure import (
-    MIDDLE_TIP,
-    OVERSAMPLE,
-    WRIST,
-    Canvas,
-    Figure,
-    arm_joints,
-)
+from gestured_training.render.figure import OVERSAMPLE, Canvas, Figure
 from gestured_training.render.gestures import GESTURES, retract
-from gestured_training.render.performer import Performer
-from gestured_training.render.stage import HAND_M, Dice, Floats, Stage
+from gestured_training.render.performer import Hand, Performer
+from gestured_training.render.skeleton import LANDMARKS, WRIST, Anatomy
+from gestured_training.render.stage import Dice, Floats, Stage
 
 NONE = "none"
 MAX_EXPOSURES = 6
 """A moving arm is drawn up to this many times in one frame, which blurs it."""
+RATES = (12,) * 14 + (12, 12, 15, 15, 15, 10, 10, 8, 6, 5)
+IN_VIEW, ATTEMPTS = 0.6, 20
+"""A script is performed again until this share of every stroke is in the picture."""
+MIDDLE_TIP = 12
+TREMOR = Hand(0, 0, 0.003, 2, 2, 3, 0.015, 0.015, 0.015, 0.015, 0.015, 0.02, 0.02, 0, 0.03)
+
+Action = str | Callable[[Performer], None]
 
 
-def _perform(performer: Performer, script: Sequence[str], pause_s: tuple[float, float]) -> None:
+def _perform(performer: Performer, script: Sequence[Action], pause_s: tuple[float, float]) -> None:
     dice = performer.dice
-    performer.wait(0.2, 0.8)
-    for label, following in zip(script, [*script[1:], NONE], strict=True):
-        if label == NONE:
-            dice.pick(everyday.CLOSE_UP if performer.stage.close_up else everyday.SEATED)(performer)
+    performer.wait(0.2, 0.6)
+    for action, following in pairwise((*script, NONE)):
+        if action == NONE:
+            everyday.anything(performer)
+        elif not isinstance(action, str):
+            action(performer)
+            performer.lower()
         else:
-            GESTURES[label](performer)
-            if following not in (NONE, "wave") and dice.chance(0.4):
+            GESTURES[action](performer)
+            brief = performer.strokes[-1].known_s == performer.strokes[-1].end_s
+            if brief and following != NONE and dice.chance(0.4):
                 performer.wait(0.15, 0.6)  # the hand stays up for the next gesture
                 continue
             retract(performer)
         performer.wait(*pause_s)
         if dice.chance(0.25):
-            performer.side = -performer.side
+            performer.use(-performer.side)
 
 
 def _over(image: Image, layer: Image) -> Image:
@@ -61,7 +66,7 @@ class Scene:
     def __init__(
         self,
         seed: int,
-        script: Sequence[str],
+        script: Sequence[Action],
         *,
         size: tuple[int, int] | None = None,
         fps: int | None = None,
@@ -72,12 +77,35 @@ class Scene:
         dice = Dice(seed)
         self._seed, self._footage, self._plain = seed, footage, plain
         self.stage = Stage.draw(dice, size, plain)
-        self.fps = fps or dice.pick((10, 12, 12, 12, 15, 15))
-        self._performer = Performer(self.stage, dice)
-        _perform(self._performer, script, pause_s)
-        self.strokes = self._performer.strokes
-        self.times = np.arange(round(self._performer.now * self.fps) + 1) / self.fps
-        self._quality = 18 if plain else round(dice(17, 32))
+        self.fps = fps or dice.pick(RATES)
+        self._quality = 18 if plain else round(dice(17, 31))
+        for _ in range(ATTEMPTS):
+            self._performer = Performer(self.stage, dice, plain)
+            _perform(self._performer, script, pause_s)
+            self.strokes = self._performer.strokes
+            self.times = np.arange(round(self._performer.now * self.fps) + 1) / self.fps
+            self.hands = self._hands()
+            """For each of `times`, the working hand's 21 points and then the other's, in pixels."""
+            if self._strokes_are_in_view():
+                break
+
+    def _hands(self) -> Floats:
+        _, _, arms = self._pose(self.times)
+        hands = np.stack([joints[:, LANDMARKS] for joints, _ in arms], axis=1)
+        scale = hands[:, :, :1, 2]
+        hands[..., 2] = (self.stage.focal / hands[..., 2] - self.stage.focal / scale) * scale
+        starts, sides = np.array(self._performer.turns).T
+        right = sides[np.searchsorted(starts, self.times, side="right") - 1] > 0
+        return np.where(right[:, None, None, None], hands[:, ::-1], hands)
+
+    def _strokes_are_in_view(self) -> bool:
+        places = self.hands[:, 0, :, :2] / (self.stage.width, self.stage.height)
+        shown = (np.abs(places - 0.5) < 0.5).all(axis=2).mean(axis=1)
+        return all(
+            shown[int(s.start_s * self.fps) : int(s.end_s * self.fps) + 2].mean()
+            > (0.9 if self._plain else IN_VIEW)
+            for s in self.strokes
+        )
 
     def frames(self) -> Iterator[Canvas]:
         """RGB pictures, one for each of `times`."""
@@ -85,14 +113,14 @@ class Scene:
         figure, stranger = Figure(dice), Figure(dice)
         backdrop = Backdrop(dice, stage, self._footage, plain)
         camera = Camera(dice, stage, self.times, self._performer.jolts, backdrop.in_car, plain)
-        shutter = min(dice.scale(0.008, 0.1), 0.02 if plain else 1 / self.fps)
+        shutter = min(dice.scale(0.012, 0.1), 0.02 if plain else 1 / self.fps)
         moments = (self.times[:, None] + np.linspace(-shutter, 0, MAX_EXPOSURES)).ravel()
-        necks, bodies, arms = self._pose(dice, moments)
+        necks, bodies, arms = self._pose(moments)
         # Over real footage the people in it often stand in for the body.
         has_body = not stage.close_up and not (backdrop.is_real and dice.chance(0.6))
         glow = dice(0, 0.8) * dice.chance(0.5)  # a screen or an infrared lamp lights what is near
         shadow = dice(0.1, 0.4) * dice.chance(0.45), dice.rng.uniform(-0.09, 0.09, 2) * stage.width
-        stutters = dice(0.1, 0.35) * (dice.chance(0.1) and not plain)
+        stutters = dice(0.1, 0.35) * (dice.chance(0.06) and not plain)
         walk = dice.sign(), dice(0.5, 2), dice(-0.1, 0.4)
         canvas: Canvas = np.zeros(
             (stage.height * OVERSAMPLE, stage.width * OVERSAMPLE, 4), np.uint8
@@ -119,16 +147,14 @@ class Scene:
                 figure.draw_body(canvas, necks[last], *bodies[last, 3:])
             image = _over(backdrop.at(time), lift())
 
-            travel = max(np.abs(joints[last] - joints[first])[:, :2].max() for joints, _ in arms)
-            exposures = min(MAX_EXPOSURES, 1 + int(travel / 2.2))
+            shown = [arm for arm in arms if arm[0][last, 1 - has_body :, 1].min() < stage.height]
+            travel = max((np.abs(j[last] - j[first])[:, :2].max() for j, _ in shown), default=0)
+            exposures = min(MAX_EXPOSURES, 1 + int(travel / 2.5))
             layer: Image = np.zeros((stage.height, stage.width, 4), np.float32)
             for moment in np.linspace(last, first, exposures).round().astype(int):
-                for joints, holds in arms:
-                    nearness = joints[moment, WRIST, 2] * stage.distance / stage.focal
-                    if has_body or joints[moment, WRIST:, 1].min() < stage.height * 1.1:
-                        figure.draw_arm(
-                            canvas, joints[moment], float(holds[moment]) > 0.5, nearness**glow
-                        )
+                for joints, holds in sorted(shown, key=lambda arm: arm[0][last, WRIST, 2]):
+                    light = (joints[moment, WRIST, 2] * stage.distance / stage.focal) ** glow
+                    figure.draw_arm(canvas, joints[moment], float(holds[moment]) > 0.5, light)
                 layer += lift()
             layer /= exposures
             if shadow[0]:
@@ -139,60 +165,53 @@ class Scene:
             frame = camera.shoot(_over(image, layer), index)
             yield frame
 
-    def _pose(
-        self, dice: Dice, times: Floats
-    ) -> tuple[Floats, Floats, list[tuple[Floats, Floats]]]:
+    def _pose(self, times: Floats) -> tuple[Floats, Floats, list[tuple[Floats, Floats]]]:
         """The projected neck, the `Body` and each projected arm at these times."""
-        stage, performer = self.stage, self._performer
-        ease, restless = dice(0.6, 1), dice.scale(0.15, 1.6)
+        stage, performer, dice = self.stage, self._performer, Dice(self._seed, 4)
+        anatomy, ease, restless = Anatomy(dice), dice(0.6, 1), dice.scale(0.15, 1.8)
         sway = dice.drift(times, 6, 0.3) * (0.005, 0.002, 0.006, 0.012, 0.08, 0.06) * restless
         bodies = performer.body.at(times, 1) + sway
         seat = stage.place(np.array([*stage.neck, stage.distance]))
-        hands = {side: track.at(times, ease) for side, track in performer.arms.items()}
+        # One movement blends into the next, and the hand's shape trails or leads its place.
+        blend, trail = dice(0, 0.06), dice(-0.03, 0.07)
+        moments = times + np.array([[-blend], [blend], [-trail]])
+        hands = {}
+        for side, track in performer.arms.items():
+            early, late, shape = track.at(moments, ease)
+            hands[side] = np.hstack([(early + late)[:, :3] / 2, shape[:, 3:]])
         for hand in hands.values():  # the trunk follows a moving arm a little
-            pull = (hand[:, :2] - hand[0, :2]) * (dice(0, 0.03), dice(0, 0.012))
+            pull = (hand[:, :2] - hand[0, :2]) * (dice(0, 0.035), dice(0, 0.015))
             bodies[:, :2] += pull
             bodies[:, 3] += pull[:, 0] * 2
         arms = []
         for side, hand in hands.items():
-            hand[:, 3:9] = performer.arms[side].at(times - dice(0, 0.07), ease)[:, 3:9]  # it trails
-            tremor = (*stage.span(0.0025), 0.003, 2, 2, 3, 0.02, 0.02, 0.04, 0)
-            hand += dice.drift(times, 10, 0.9) * tremor * dice(0.3, 1.5)
+            tremor = (*stage.span(0.002), *TREMOR[2:])
+            hand += dice.drift(times, len(tremor), 0.8) * tremor * dice.scale(0.2, 1.5)
             shoulders = seat + bodies[:, :3] + (side * 0.18, 0.08, 0)
             shoulders[:, 1] += side * 0.18 * bodies[:, 3]
             if stage.close_up:
                 shoulders += (-side * dice(0.05, 0.18), 0.2, 0)
-            joints = arm_joints(hand, shoulders, side, stage, dice(0.1, 0.8))
-            arms.append((stage.project(joints), hand[:, 9]))
+            arms.append((stage.project(anatomy.joints(hand, shoulders, side, stage)), hand[:, -1]))
         return stage.project(seat + bodies[:, :3]), bodies, arms
 
     def hand_track(self) -> Floats:
         """For each of `times`, the raised hand: u and v of its wrist, the same of its middle
         fingertip, and the logarithm of its size."""
-        stage, (_, _, arms) = self.stage, self._pose(Dice(self._seed, 4), self.times)
-        left, right = (joints[:, [WRIST, MIDDLE_TIP]] for joints, _ in arms)
-        joints = np.where(left[:, :1, 1:2] < right[:, :1, 1:2], left, right)
-        places = joints[..., :2] / (stage.width, stage.height)
-        size = joints[:, 0, 2:] * 2 * HAND_M / min(stage.width, stage.height)
-        return np.hstack([places.reshape(-1, 4), np.log(size)])
+        stage, hand = self.stage, self.hands[:, 0]
+        places = hand[:, [0, MIDDLE_TIP], :2] / (stage.width, stage.height)
+        size = np.linalg.norm(hand[:, 9] - hand[:, 0], axis=1, keepdims=True) * 4
+        return np.hstack([places.reshape(-1, 4), np.log(size / min(stage.width, stage.height))])
 
     def write(self, target: Path | BinaryIO) -> None:
         """Compress to H.264 in MP4."""
-        with av.open(target, "w", format="mp4") as container:
-            options = {"crf": str(self._quality), "preset": "superfast", "threads": "1"}
-            stream = container.add_stream("libx264", Fraction(self.fps), options)
-            assert isinstance(stream, av.VideoStream)
-            stream.width, stream.height = self.stage.width, self.stage.height
-            for picture in self.frames():
-                frame = av.VideoFrame.from_ndarray(picture, "rgb24")
-                container.mux(stream.encode(frame.reformat(format="yuv420p", threads=1)))
-            container.mux(stream.encode())
+        options = {"crf": str(self._quality), "preset": "superfast", "threads": "1"}
+        Video(list(self.frames()), self.fps).write(target, **options)
 
 
-def training_script(seed: int, gestures: bool) -> list[str]:
-    """One action or two; the second is often the first again."""
+def training_script(seed: int, gestures: Sequence[str]) -> list[str]:
+    """One action or two; the second is often the first again. Two in five are no gesture."""
     dice = Dice(seed, 2)
-    labels = [*GESTURES, NONE, NONE, NONE] if gestures else [NONE]
+    labels = [*gestures, *[NONE] * max(1, len(gestures) * 3 // 5)]
     script = [dice.pick(labels)]
     if dice.chance(0.3):
         script.append(script[0] if dice.chance(0.4) else dice.pick(labels))

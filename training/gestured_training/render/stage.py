@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +13,9 @@ Floats = NDArray[np.float64]
 T = TypeVar("T")
 
 HAND_M = 0.18
-SHAPES = ((176, 100),) * 5 + ((160, 120),) * 3 + ((100, 176), (132, 132))
+SHAPES = ((176, 100),) * 7 + ((132, 100),) * 4 + ((160, 120), (224, 168), (224, 168), (100, 176))
+FAR_SHAPES = ((176, 100), (256, 144))
+KINDS = ("desk",) * 13 + ("car",) * 3 + ("close",) * 2 + ("far",) * 2
 
 
 class Dice:
@@ -49,7 +52,10 @@ class Dice:
 
 @dataclass(frozen=True)
 class Stage:
-    """A pinhole camera. Metres run right, down and away; (u, v) are fractions of the picture."""
+    """A pinhole camera. Metres run right, down and away; (u, v) are fractions of the picture.
+
+    Movements are laid out for a camera straight ahead, which then swings around the raised hand.
+    """
 
     width: int
     height: int
@@ -59,25 +65,37 @@ class Stage:
     neck: tuple[float, float]
     reach: float
     """To a raised hand."""
-    close_up: bool
+    close_up: bool = False
     """Only a hand is in view."""
+    wheel: int = 0
+    """In a car, the side of the picture that the steering wheel is on."""
+    swing: tuple[float, float, float] = (0, 0, 0)
+    """Degrees about the horizontal, the vertical and the line of sight."""
 
     @classmethod
     def draw(cls, dice: Dice, size: tuple[int, int] | None, plain: bool) -> "Stage":
-        close_up = not plain and dice.chance(0.17)
-        portrait = close_up and dice.chance(0.5)
-        width, height = size or ((100, 176) if portrait else dice.pick(SHAPES))
+        kind = "desk" if plain else dice.pick(KINDS)
+        portrait = kind == "close" and dice.chance(0.5)
+        width, height = size or (
+            (100, 176) if portrait else dice.pick(FAR_SHAPES if kind == "far" else SHAPES)
+        )
         focal = max(width, height) / 2 / math.tan(math.radians(dice(54, 78)) / 2)
-        if close_up:
+        swing = (0, 0, 0) if plain else (dice(-12, 18), dice.around(15), dice.around(6))
+        if kind == "close":
             reach = focal * HAND_M / (dice(0.45, 1.05) * min(width, height))
-            return cls(width, height, focal, reach + 0.2, (dice(0.3, 0.7), 1.5), reach, True)
-        far = not plain and dice.chance(0.12)
-        view_m = 0.75 if plain else dice(0.95, 1.4) if far else dice(0.47, 0.95)
+            neck = dice(0.3, 0.7), 1.5
+            return cls(width, height, focal, reach + 0.2, neck, reach, True, 0, swing)
+        view_m = 0.75 if plain else dice.scale(1, 2.4) if kind == "far" else dice(0.42, 0.95)
         distance = max(0.5, focal * view_m / min(width, height))
         tall_m = distance * height / focal
-        neck = 0.5 + dice.around(0.05 if plain else 0.15), min(0.92, dice(0, 0.2) + 0.3 / tall_m)
-        reach = distance - min(dice(0.12, 0.35), 0.42 * distance)
-        return cls(width, height, focal, distance, neck, reach, False)
+        aside = dice.around(0.05 if plain else 0.3 if kind == "far" else 0.15)
+        neck = 0.5 + aside, min(0.92, dice(0, 0.2) + 0.3 / tall_m)
+        reach = distance - min(dice(0.12, 0.25 if plain else 0.42), 0.52 * distance)
+        wheel = dice.sign() * (kind == "car")
+        if wheel:
+            neck = 0.5 + dice.around(0.2), neck[1] - dice(0, 0.3)
+            swing = dice(-8, 30), wheel * dice(-10, 35), dice.around(10)
+        return cls(width, height, focal, distance, neck, reach, False, wheel, swing)
 
     def span(self, metres: float, depth: float | None = None) -> tuple[float, float]:
         """A length as fractions of the picture's width and height; by default at the hand."""
@@ -90,6 +108,8 @@ class Stage:
 
     def project(self, points: Floats) -> Floats:
         """Pixel x, pixel y, and pixels a metre."""
+        pivot = np.array([0, 0, self.reach])
+        points = (points - pivot) @ cv2.Rodrigues(np.radians(self.swing))[0] + pivot
         scale = self.focal / np.maximum(points[..., 2:], 0.08)
         centre = self.width / 2, self.height / 2
         return np.concatenate([points[..., :2] * scale + centre, scale], axis=-1)
