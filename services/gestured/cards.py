@@ -50,10 +50,17 @@ class InputSpec(Strict):
     height: int = Field(gt=0)
     frames: int = Field(ge=2, le=128)
     fps: float = Field(gt=0)
-    fit: Literal["stretch", "cover"] = Field(
-        default="stretch", description="Keep the whole picture, or keep its shape and trim it."
+    fit: Literal["stretch", "cover", "shrink"] = Field(
+        default="stretch",
+        description="Keep the whole picture; keep its shape and trim it; or keep both, with at "
+        "most width x height pixels.",
     )
-
+    patch: int | None = Field(
+        default=None,
+        gt=0,
+        description="For a model that tracks hands: the side of the square that is cut out around "
+        "each person's movement.",
+    )
     probe: Probe | None = Field(
         default=None, description="For ultrasound, where height is channels and width is samples."
     )
@@ -64,7 +71,7 @@ class InputSpec(Strict):
 
     @property
     def colour(self) -> bool:
-        return "rgb" in self.channels
+        return "rgb" in self.channels or self.patch is not None
 
     @property
     def picture_shape(self) -> tuple[int, int, int]:
@@ -74,7 +81,12 @@ class InputSpec(Strict):
     @property
     def frame_shape(self) -> tuple[int, int, int]:
         """The shape of a prepared frame, as the network takes it."""
-        return self.height, self.width, sum(CHANNEL_DEPTH[name] for name in self.channels)
+        depth = sum(CHANNEL_DEPTH[name] for name in self.channels)
+        return self.patch or self.height, self.patch or self.width, depth
+
+    def check_for_model(self) -> None:
+        if (self.fit == "shrink") != (self.patch is not None):
+            raise ValueError("a model's `patch` and `fit: shrink` go together")
 
 
 class SpotterSettings(Strict):
@@ -88,6 +100,9 @@ class SpotterSettings(Strict):
     sustained: tuple[str, ...] = Field(
         default=(), description="Gestures that can go on for any length of time, such as a wave."
     )
+    held: tuple[str, ...] = Field(default=(), description="Poses, which fire once after a dwell.")
+    dwell_s: float = Field(default=0.5, ge=0, description="From recognising a pose to its event.")
+    turning: tuple[str, ...] = Field(default=(), description="These fire at each half turn.")
 
 
 class Source(Strict):
@@ -114,7 +129,7 @@ class Int8Check(Strict):
 
 
 class Card(Strict):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     name: ModelName
     version: int = Field(ge=1)
     description: str = ""
@@ -133,8 +148,10 @@ class Card(Strict):
     int8: Int8Check | None = None
 
     @model_validator(mode="after")
-    def _labels_are_known(self) -> Self:
-        named = {self.none_label, *self.spotter.sustained, *sum(self.mirror_pairs, ())} - {None}
+    def _is_consistent(self) -> Self:
+        self.input.check_for_model()
+        special = self.spotter.sustained + self.spotter.held + self.spotter.turning
+        named = {self.none_label, *special, *sum(self.mirror_pairs, ())} - {None}
         if unknown := named - set(self.labels):
             raise ValueError(f"not among the labels: {unknown}")
         return self

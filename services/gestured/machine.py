@@ -19,6 +19,11 @@ def usable_cores() -> int:
     return cores if allowed == "max" else min(cores, math.ceil(int(allowed) / int(period)))
 
 
+def data_folder() -> Path:
+    """Where this user's own models are kept."""
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "gestured"
+
+
 def reuse_freed_memory(up_to: int) -> None:
     """Stop glibc returning each large buffer to the kernel, only to fault it in again next time."""
     if platform.libc_ver()[0] == "glibc":

@@ -39,7 +39,7 @@ class Settings(BaseSettings):
     models: Path | None = None
     """The model repository, without --triton. By default, the shipped models and your exports."""
     default_model: str | None = None
-    """Used when a caller names none. By default cabin, or the only model."""
+    """Used when a caller names none. By default hands, or cabin without it, or the only model."""
     triton: str | None = None
     """HOST:PORT of a Triton's gRPC service, to run the models there."""
     promote_after_s: float = Field(default=0, ge=0)

@@ -113,11 +113,19 @@ def _show(message: "RecognizeResponse", labels: list[str], as_json: bool) -> Non
             name: round(getattr(event, name), 4) for name in ("confidence", "start_s", "end_s")
         }
         plain = f"{event.end_s:8.2f} s  {event.label} ({event.confidence:.2f})"
-        line = (
-            json.dumps({"sequence": event.sequence, "label": event.label, **numbers})
-            if as_json
-            else plain
-        )
+        fields = {"sequence": event.sequence, "label": event.label, **numbers}
+        if event.HasField("hand"):
+            fields["hand"] = {"x": round(event.hand.x, 4), "y": round(event.hand.y, 4)}
+            plain += f" at {event.hand.x:.2f}, {event.hand.y:.2f}"
+        line = json.dumps(fields) if as_json else plain
+    elif kind == "hands":
+        time_s = message.hands.time_s
+        hands = [
+            {"id": hand.id, "points": [[round(p.x, 4), round(p.y, 4)] for p in hand.points]}
+            for hand in message.hands.hands
+        ]
+        plain = f"{time_s:8.2f} s    hands: {len(hands)}"
+        line = json.dumps({"time_s": time_s, "hands": hands}) if as_json else plain
     elif kind == "probabilities":
         step = message.probabilities
         values = {label: round(value, 6) for label, value in zip(labels, step.values, strict=True)}
@@ -125,7 +133,7 @@ def _show(message: "RecognizeResponse", labels: list[str], as_json: bool) -> Non
         plain = f"{step.time_s:8.2f} s    {top} {values[top]:.2f}"
         line = json.dumps({"time_s": step.time_s, "probabilities": values}) if as_json else plain
     else:
-        if kind in ("event", "skipped", "gap"):
+        if kind in ("event", "skipped", "gap", "picture"):
             remark = "too old to act on" if kind == "event" else kind
             print(
                 f"gestured: {remark}: {' '.join(str(getattr(message, kind)).split())}",
@@ -157,6 +165,7 @@ def stream(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Print every step.")
     ] = False,
+    hands: Annotated[bool, typer.Option("--hands", help="Print every step's hands.")] = False,
     as_json: options.Json = False,
     api_key: options.ApiKey = None,
     tls: Annotated[bool, typer.Option("--tls", help="Implied by the other TLS options.")] = False,
@@ -190,6 +199,7 @@ def stream(
             threshold=threshold,
             labels=label,
             probabilities=probabilities or not chosen.none_label,
+            hands=hands,
             replay=not (is_camera or realtime),
         )
         if is_camera:

@@ -1,6 +1,7 @@
 """Commands for whoever runs the service."""
 
 import inspect
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -60,6 +61,27 @@ def verify(
         raise UnavailableError(
             f"{faults} of {checked} releases failed." if faults else "Triton has no release."
         )
+
+
+@commands.command()
+def tracker(
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", help="A folder with MediaPipe's wheel or its two .tflite files."),
+    ] = None,
+    triton_repository: Annotated[
+        Path | None, typer.Option(help="Also write it here, as a second repository for Triton.")
+    ] = None,
+) -> None:
+    """Get the hand tracker's weights, if the installation could not."""
+    from gestured.repository.layout import write_tracker
+    from gestured.tracking import weights
+
+    if source or not weights.find_folder():
+        weights.install(weights.own_folder(), source)
+    if triton_repository:
+        write_tracker(triton_repository)
+    print(f"The hand tracker is in {triton_repository or weights.find_folder()}.")
 
 
 @commands.command()

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from gestured.cards import Card
-from gestured.repository import Part, Release
+from gestured.repository import Release
 
 Tensor = NDArray[Any]
 
@@ -16,7 +16,7 @@ class Engine(Protocol):
     def survey(self) -> dict[Release, Card | str]:
         """Each release's card or, if it cannot be served, the reason."""
 
-    def run(self, card: Card, part: Part, batch: Tensor) -> Tensor:
-        """Run one part of a release on at most its `MAX_BATCH` rows."""
+    def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:
+        """Run one stage of a release on at most its `max_batch` rows."""
 
     def close(self) -> None: ...

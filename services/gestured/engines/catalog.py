@@ -9,7 +9,8 @@ from gestured.engines import Engine
 from gestured.errors import GesturedError, InvalidRequestError, NotFoundError, UnavailableError
 from gestured.repository import Release
 
-DEFAULT_MODEL = "cabin"
+DEFAULT_MODEL, FALLBACK_MODEL = "hands", "cabin"
+"""The second needs no tracker."""
 log = logging.getLogger(__name__)
 
 
@@ -69,7 +70,10 @@ class Catalog:
     @property
     def default(self) -> str:
         names = {release.name for release in self._releases}
-        return self._default or (names.pop() if len(names) == 1 else DEFAULT_MODEL)
+        if self._default or len(names) == 1:
+            return self._default or names.pop()
+        served = any(card.name == DEFAULT_MODEL for card in self.cards())
+        return FALLBACK_MODEL if FALLBACK_MODEL in names and not served else DEFAULT_MODEL
 
     def find(self, name: str | None = None, version: int | None = None) -> Card:
         if self.fault or not self._releases:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,16 +17,16 @@ from gestured.repository import (
     INPUT,
     INT8_GRAPH,
     MODEL_FILES,
-    Part,
     Release,
     find_releases,
     graph_path,
     parse_card,
-    served_parts,
 )
+from gestured.stages import HEAD, own_stages, stages_of
+from gestured.tracking.weights import find_graph
 
 Graph = Callable[[Tensor], Tensor]
-Sessions = dict[Part, Graph]
+Sessions = dict[str, Graph]
 
 
 def open_graph(path: Path) -> Graph:
@@ -40,6 +41,11 @@ def open_graph(path: Path) -> Graph:
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return lambda batch: session.run(None, {INPUT: batch})[0]
+
+
+@cache
+def shared_graph(stage: str) -> Graph:
+    return open_graph(find_graph(stage))
 
 
 class EmbeddedEngine:
@@ -62,7 +68,7 @@ class EmbeddedEngine:
         loaded = set()
         for release, folder in self._folders.items():
             try:
-                card = parse_card((folder / release.part("head") / CARD_FILE).read_bytes(), release)
+                card = parse_card((folder / release.head / CARD_FILE).read_bytes(), release)
                 if card.runtime != "onnx":
                     raise UnavailableError("it is TorchScript, which runs on Triton only")
                 if release.name not in loaded and self._only in (None, release.name):
@@ -87,22 +93,23 @@ class EmbeddedEngine:
             if release not in self._folders:
                 raise UnavailableError(f"{card.name} version {card.version} has been removed.")
             folder, file = self._folders[release], MODEL_FILES["onnx"]
-            if self._int8 and graph_path(folder, release, "head", INT8_GRAPH).exists():
+            if self._int8 and graph_path(folder, release, HEAD, INT8_GRAPH).exists():
                 file = INT8_GRAPH
-            graphs = {part: graph_path(folder, release, part, file) for part in served_parts(card)}
+            graphs = {name: graph_path(folder, release, name, file) for name in own_stages(card)}
+            shared = {name: shared_graph(name) for name in stages_of(card).keys() - graphs.keys()}
             changed = [graph.stat().st_mtime if graph.exists() else 0 for graph in graphs.values()]
             if release in self._faults and self._faults[release][0] == changed:
                 raise UnavailableError(self._faults[release][1])
             try:
                 if release not in self._sessions:
-                    self._sessions[release] = {p: open_graph(g) for p, g in graphs.items()}
+                    self._sessions[release] = shared | {n: open_graph(g) for n, g in graphs.items()}
             except Exception as error:  # the runtimes' errors share no base class
                 self._faults[release] = changed, f"its graph does not load ({type(error).__name__})"
                 raise UnavailableError(self._faults[release][1]) from error
             return self._sessions[release]
 
-    def run(self, card: Card, part: Part, batch: Tensor) -> Tensor:
-        return self._load(card)[part](batch)
+    def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:
+        return self._load(card)[stage](batch)
 
     def close(self) -> None:
         self._sessions.clear()

@@ -15,14 +15,18 @@ from gestured.errors import UnavailableError
 from gestured.repository import (
     CARD_PARAMETER,
     INPUT,
-    Part,
     Release,
     parse_card,
     releases_among,
-    served_parts,
+    triton_model,
 )
+from gestured.stages import stages_of
 
 INFER_TIMEOUT_S, CONTROL_TIMEOUT_S = 30, 2
+NO_TRACKER = (
+    "Triton has not loaded the hand tracker: run `gestured tracker --triton-repository FOLDER`, "
+    "and give Triton that folder as a second --model-repository"
+)
 CHANNEL_OPTIONS = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
@@ -64,19 +68,20 @@ class TritonEngine:
         return {release: self._card(release, ready) for release in releases_among(known)}
 
     def _card(self, release: Release, ready: set[str]) -> Card | str:
-        if release.part("head") not in ready:
+        if release.head not in ready:
             return "Triton has not loaded its head"
         try:
-            parameters = self.config(release.part("head")).parameters
+            parameters = self.config(release.head).parameters
             card = parse_card(parameters[CARD_PARAMETER].string_value, release)
         except UnavailableError as error:
             return error.detail
-        if not ready.issuperset(map(release.part, served_parts(card))):
-            return "Triton has not loaded its encoder"
+        for name, stage in stages_of(card).items():
+            if triton_model(card, name) not in ready:
+                return NO_TRACKER if stage.shared else f"Triton has not loaded its {name}"
         return card
 
-    def run(self, card: Card, part: Part, batch: Tensor) -> Tensor:
-        request = service_pb2.ModelInferRequest(model_name=Release.of(card).part(part))
+    def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:
+        request = service_pb2.ModelInferRequest(model_name=triton_model(card, stage))
         request.inputs.add(name=INPUT, datatype=np_to_triton_dtype(batch.dtype), shape=batch.shape)
         request.raw_input_contents.append(batch.tobytes())
         with _calling():

@@ -6,7 +6,8 @@ from contextlib import closing
 from gestured.engines.triton import TritonEngine
 from gestured.errors import UnavailableError
 from gestured.reference import Reference
-from gestured.repository import REFERENCE_PARAMETER, Release, served_parts
+from gestured.repository import REFERENCE_PARAMETER, Release, triton_model
+from gestured.stages import HEAD, stages_of
 
 KINDS = ("AUTO", "GPU", "CPU", "MODEL")
 
@@ -18,14 +19,14 @@ def verify_releases(address: str) -> Iterator[tuple[Release, str | None, list[st
             if isinstance(card, str):
                 yield release, card, []
                 continue
-            configs = {part: engine.config(release.part(part)) for part in served_parts(card)}
+            configs = {stage: engine.config(triton_model(card, stage)) for stage in stages_of(card)}
             instances = [
-                f"{part}: {group.count} x {config.default_model_filename} on "
+                f"{stage}: {group.count} x {config.default_model_filename} on "
                 + (", ".join(f"GPU {gpu}" for gpu in group.gpus) or KINDS[group.kind])
-                for part, config in configs.items()
+                for stage, config in configs.items()
                 for group in config.instance_group
             ]
-            saved = configs["head"].parameters[REFERENCE_PARAMETER].string_value
+            saved = configs[HEAD].parameters[REFERENCE_PARAMETER].string_value
             try:
                 fault = Reference.model_validate_json(saved).disagreement(
                     Reference.measure(engine, card)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from gestured.engines import Engine
 from gestured.gateway import metrics
 from gestured.recognition.jobs import Job, run_together
-from gestured.repository import MAX_BATCH
+from gestured.stages import MOST_WINDOWS
 
 T = TypeVar("T")
 Entry = tuple[Job[Any], asyncio.Future[Any]]
@@ -51,7 +51,7 @@ class Batcher:
 
     def _run_share(self, engine: Engine) -> bool:
         taken = [self._queue.get()]
-        for _ in range(min(MAX_BATCH["head"] - 1, self._queue.qsize() // len(self._threads))):
+        for _ in range(min(MOST_WINDOWS - 1, self._queue.qsize() // len(self._threads))):
             try:
                 taken.append(self._queue.get_nowait())
             except queue.Empty:

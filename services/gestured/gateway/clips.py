@@ -19,8 +19,8 @@ from gestured.gateway import metrics
 from gestured.inputs.clips import Clip, open_clip
 from gestured.machine import usable_cores
 from gestured.recognition import clips
+from gestured.recognition.decisions import Options
 from gestured.recognition.jobs import Job, run
-from gestured.recognition.stream import Options
 from gestured.settings import Settings
 from gestured.store import Event
 

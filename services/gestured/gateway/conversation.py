@@ -12,7 +12,7 @@ from gestured.gateway.live import LiveStream
 from gestured.gateway.logs import as_public
 from gestured.gateway.streams import Connection
 from gestured.inputs.live import Encoding, Packet
-from gestured.recognition.stream import Options
+from gestured.recognition.decisions import Options
 from gestured.store import Event, Transport
 from gestured.v1 import gestured_pb2 as pb
 
@@ -47,6 +47,7 @@ def model_message(card: Card) -> pb.Model:
         colour=spec.colour,
         ultrasound=spec.probe is not None,
         cover=spec.fit == "cover",
+        tracks_hands=spec.patch is not None,
     )
 
 
@@ -86,7 +87,9 @@ async def _open(
     if config.resume.last_sequence > MAX_SEQUENCE:
         raise InvalidRequestError("last_sequence is not one that was sent.")
     encoding = ENCODINGS[config.encoding]
-    connection = Connection(principal, transport, encoding, config.replay, config.probabilities)
+    connection = Connection(
+        principal, transport, encoding, config.replay, config.probabilities, config.hands
+    )
     await core.admit(principal)
     if config.HasField("resume"):
         resume = config.resume

@@ -11,9 +11,9 @@ from gestured.gateway.batcher import Batcher
 from gestured.gateway.logs import as_public
 from gestured.inputs.live import Packet
 from gestured.recognition.backlog import Backlog
+from gestured.recognition.decisions import Detection, TrackedHand
 from gestured.recognition.jobs import Job
 from gestured.recognition.pipeline import Outcome, Pipeline
-from gestured.recognition.spotter import Detection
 from gestured.store import MAX_EVENTS, Event, Record, State, Store
 from gestured.v1 import gestured_pb2 as pb
 
@@ -23,14 +23,25 @@ KEYFRAME_REQUEST_S = 1.0
 _RECEIVED = metrics.FRAMES.labels("received")
 
 
+def _hand_message(hand: TrackedHand) -> pb.Hand:
+    return pb.Hand(id=hand.id, points=[pb.Point(x=x, y=y) for x, y in hand.points.tolist()])
+
+
 class LiveStream:
     def __init__(
-        self, record: Record, pipeline: Pipeline, store: Store, *, replay: bool, probabilities: bool
+        self,
+        record: Record,
+        pipeline: Pipeline,
+        store: Store,
+        *,
+        replay: bool,
+        probabilities: bool,
+        hands: bool,
     ) -> None:
         self.record, self.card = record, pipeline.recogniser.card
         self._pipeline, self._store = pipeline, store
-        self._replay, self._probabilities = replay, probabilities
-        self.counters = record.counters.model_copy()
+        self._replay, self._probabilities, self._hands = replay, probabilities, hands
+        self.counters = record.counters.model_copy(update={"picture": "ok"})
         self._before = record.counters
         self.sequence = 0
         self.last_frame = time.monotonic()
@@ -163,11 +174,21 @@ class LiveStream:
         ):
             self._asked_keyframe = now
             self.post(pb.RecognizeResponse(keyframe_request=pb.KeyframeRequest()), droppable=True)
-        for time_s, values, detection in outcome.decisions:
+        for time_s, state in outcome.states:
+            counters.picture = state
+            metrics.PICTURE_CHANGES.labels(state).inc()
+            notice = pb.Picture(
+                time_s=time_s, state=pb.Picture.State.Value(f"STATE_{state.upper()}")
+            )
+            self.post(pb.RecognizeResponse(picture=notice))
+        for time_s, values, detections, hands in outcome.decisions:
             if self._probabilities:
                 step = pb.Probabilities(time_s=time_s, values=values.tolist())
                 self.post(pb.RecognizeResponse(probabilities=step), droppable=not self._replay)
-            if detection:
+            if self._hands:
+                seen = pb.Hands(time_s=time_s, hands=map(_hand_message, hands))
+                self.post(pb.RecognizeResponse(hands=seen), droppable=not self._replay)
+            for detection in detections:
                 await self._announce(detection)
         if outcome.arrived and not self._replay:
             self._latency.observe(now - outcome.arrived)

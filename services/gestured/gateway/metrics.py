@@ -6,7 +6,6 @@ from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 from gestured.cards import Card
 from gestured.engines import Engine, Tensor
-from gestured.repository import Part
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -37,6 +36,9 @@ FRAME_SECONDS = Histogram(
 RTP_PACKETS = Counter(
     "gestured_rtp_packets", "RTP packets: received, lost or rejected.", ["outcome"]
 )
+PICTURE_CHANGES = Counter(
+    "gestured_picture_changes", "Streams' pictures that became black, frozen or ok.", ["state"]
+)
 EVENTS = Counter("gestured_events", "Gestures spotted.", ["model", "label"])
 DEPENDENCY_UP = Gauge("gestured_dependency_up", "1 if it answers.", ["dependency"])
 MODEL_VERSION = Gauge("gestured_model_version", "Each model's serving release.", ["model"])
@@ -46,6 +48,8 @@ for outcome in ("received", "dropped", "corrupt"):
     FRAMES.labels(outcome)
 for outcome in ("received", "lost", "rejected"):
     RTP_PACKETS.labels(outcome)
+for name in ("ok", "black", "frozen"):
+    PICTURE_CHANGES.labels(name)
 for name in ("grpc", "websocket", "rtp"):
     STREAMS.labels(name)
 for name in ("internal", "engine_unavailable", "overloaded"):
@@ -60,11 +64,11 @@ class MeteredEngine:
         self.survey, self.close = engine.survey, engine.close
         self.seconds: dict[str, float] = {}
 
-    def run(self, card: Card, part: Part, batch: Tensor) -> Tensor:
+    def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:
         started = time.perf_counter()
-        output = self._engine.run(card, part, batch)
+        output = self._engine.run(card, stage, batch)
         elapsed = time.perf_counter() - started
-        self.seconds[part] = self.seconds.get(part, 0) + elapsed
-        STAGE_SECONDS.labels(part, card.name).observe(elapsed)
-        BATCH_SIZE.labels(part, card.name).observe(len(batch))
+        self.seconds[stage] = self.seconds.get(stage, 0) + elapsed
+        STAGE_SECONDS.labels(stage, card.name).observe(elapsed)
+        BATCH_SIZE.labels(stage, card.name).observe(len(batch))
         return output

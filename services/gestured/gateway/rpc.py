@@ -16,7 +16,7 @@ from gestured.gateway.conversation import converse, model_message
 from gestured.gateway.core import CHECK_S, Core
 from gestured.gateway.logs import Visit
 from gestured.inputs.limits import MAX_FPS, MAX_MESSAGE_BYTES, MIN_FPS
-from gestured.recognition.stream import Options
+from gestured.recognition.decisions import Options
 from gestured.v1 import gestured_pb2 as pb
 
 Context = grpc.aio.ServicerContext[bytes, bytes]

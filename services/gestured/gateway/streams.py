@@ -11,6 +11,7 @@ from gestured.cards import Card
 from gestured.engines.catalog import Catalog
 from gestured.errors import (
     IdleError,
+    InvalidRequestError,
     LimitError,
     NotFoundError,
     OverloadedError,
@@ -24,8 +25,9 @@ from gestured.gateway.batcher import Batcher
 from gestured.gateway.live import LiveStream
 from gestured.inputs.limits import Limits
 from gestured.inputs.live import Encoding, open_decoder
+from gestured.recognition.decisions import Options
 from gestured.recognition.pipeline import Pipeline
-from gestured.recognition.stream import Options, Recogniser
+from gestured.recognition.stream import open_recogniser
 from gestured.settings import Settings
 from gestured.store import LEASE_S, Event, Record, Store, Transport
 
@@ -43,6 +45,7 @@ class Connection:
     encoding: Encoding
     replay: bool = False
     probabilities: bool = False
+    hands: bool = False
 
 
 def _later(epoch: int) -> int:
@@ -86,14 +89,21 @@ class Streams:
         self, record: Record, connection: Connection, card: Card, resumed: bool
     ) -> LiveStream:
         settings, options, replay = self._settings, record.options, connection.replay
+        if connection.hands and not card.input.patch:
+            raise InvalidRequestError(f"{card.name} does not track hands.", "no_hands")
         limits = Limits(max_pixels=settings.max_stream_pixels)
         pipeline = Pipeline(
             open_decoder(connection.encoding, card.input, options.view, limits),
-            Recogniser(card, options, resumed),
+            open_recogniser(card, options, resumed),
             None if replay else settings.max_lag_s,
         )
         stream = LiveStream(
-            record, pipeline, self._store, replay=replay, probabilities=connection.probabilities
+            record,
+            pipeline,
+            self._store,
+            replay=replay,
+            probabilities=connection.probabilities,
+            hands=connection.hands,
         )
         if old := self._here.get(record.id):
             old.end(SupersededError("This stream was resumed on another connection."))

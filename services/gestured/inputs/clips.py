@@ -56,12 +56,15 @@ class Clip:
         """Width over height of the last frame read, as displayed."""
         return self._shaper.aspect
 
-    def samples(self, indices: Indices) -> Iterator[tuple[Picture, float]]:
-        """The picture and time of the frames at these rising indices."""
+    def samples(
+        self, indices: Indices, wanted: Callable[[float], bool] = lambda _: True
+    ) -> Iterator[tuple[Picture, float]]:
+        """The picture and time of the frames at these rising indices, if they are still wanted."""
         times = self.times[indices].tolist()
         for frame, time in zip(self._footage.frames(indices), times, strict=True):
             self.before_each_frame()
-            yield self._shaper(frame), time
+            if wanted(time):
+                yield self._shaper(frame), time
 
     def windows(
         self, stretches: Sequence[tuple[float, float]]

@@ -1,7 +1,9 @@
 """From a decoded frame to a small upright picture, as a player would show it."""
 
+import math
 import struct
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,6 +16,9 @@ from gestured.inputs import hdr
 
 Picture = NDArray[np.uint8]
 """Height x width x channels."""
+MOST_ELONGATED = 4
+"""A sliver of a picture is partly stretched, or fitting it would scale it up without bound."""
+LEAST_PIXELS = 64 * 64
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,11 @@ class View:
         """How large a whole picture must be for its crop to fill the model's input."""
         crop = self.crop or Crop()
         return round(spec.width / crop.width), round(spec.height / crop.height)
+
+    def as_sent(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """From fractions of the picture that a model saw to fractions of the one that was sent."""
+        crop = self.crop or Crop()
+        return crop.left + (1 - x if self.mirrored else x) * crop.width, crop.top + y * crop.height
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,10 @@ class Orientation:
         return picture[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
 
 
+def _bounded(aspect: float) -> float:
+    return min(MOST_ELONGATED, max(1 / MOST_ELONGATED, aspect))
+
+
 class Scaler:
     """Scales one source's frames to a model's size, in a single pass over the pixels."""
 
@@ -68,26 +82,34 @@ class Scaler:
     def __call__(self, frame: VideoFrame) -> Picture:
         if self._orientation is None:
             self._orientation = Orientation.of(frame)
-        turn, spec = self._orientation, self._spec
+        turn = self._orientation
         aspect = frame.width * self._pixel_aspect / frame.height
         self.aspect = 1 / aspect if turn.transpose else aspect
 
         left, top, kept_x, kept_y = self._region()
-        width, height = round(spec.width / kept_x), round(spec.height / kept_y)
-        x = min(round(left * width), width - spec.width)
-        y = min(round(top * height), height - spec.height)
+        across, down = self._size(frame, kept_x, kept_y)
+        width, height = round(across / kept_x), round(down / kept_y)
+        x = min(round(left * width), width - across)
+        y = min(round(top * height), height - down)
         size = (height, width) if turn.transpose else (width, height)
-        picture = turn.apply(self._scale(frame, *size))[y : y + spec.height, x : x + spec.width]
+        picture = turn.apply(self._scale(frame, *size))[y : y + down, x : x + across]
         return np.ascontiguousarray(picture[:, ::-1] if self._view.mirrored else picture)
+
+    def _size(self, frame: VideoFrame, kept_x: float, kept_y: float) -> tuple[int, int]:
+        spec = self._spec
+        if spec.fit != "shrink":
+            return spec.width, spec.height
+        given = frame.width * frame.height * kept_x * kept_y
+        pixels = min(spec.width * spec.height, max(LEAST_PIXELS, given))
+        aspect = _bounded(self.aspect * kept_x / kept_y)
+        return round(math.sqrt(pixels * aspect)), round(math.sqrt(pixels / aspect))
 
     def _region(self) -> tuple[float, float, float, float]:
         crop = self._view.crop
         left, top, x, y = (crop.left, crop.top, crop.width, crop.height) if crop else (0, 0, 1, 1)
-        if self._spec.fit == "stretch":
+        if self._spec.fit != "cover":
             return left, top, x, y
-        excess = self.aspect * x / y / (self._spec.width / self._spec.height)
-        # A sliver of a picture is partly stretched, or covering would scale it up without bound.
-        excess = min(4, max(0.25, excess))
+        excess = _bounded(self.aspect * x / y / (self._spec.width / self._spec.height))
         kept_x, kept_y = x / max(1, excess), y * min(1, excess)
         return left + (x - kept_x) / 2, top + (y - kept_y) / 2, kept_x, kept_y
 

@@ -80,6 +80,13 @@ def _flow(before: Picture, now: Picture, change: Picture, elapsed: float) -> Pic
     return np.asarray(cv2.LUT(cv2.addWeighted(speed, 1, speed, 0, STILL, dtype=cv2.CV_8U), _ROOT))
 
 
+def motion_between(before: Picture, now: Picture, elapsed: float) -> Picture:
+    """Flow and difference, as three channels, for two grey pictures that are known to differ."""
+    change = _change(before, now)
+    planes = [_flow(before, now, change, elapsed), cv2.LUT(change, _SQUASH)]
+    return np.asarray(cv2.merge(planes), np.uint8)
+
+
 class Preparer:
     """Prepares one source's samples, in order."""
 

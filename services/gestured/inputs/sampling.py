@@ -10,8 +10,14 @@ from gestured.cards import InputSpec
 Times = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
+MAX_GAP_S = 0.45
 EARLY = 0.45
 """Of a step. A frame this early still counts, so jitter around the model's rate is harmless."""
+
+
+def longest_gap(fps: float) -> float:
+    """After a longer jump in time, either way, a stream's window starts again."""
+    return max(MAX_GAP_S, 2.5 / fps)
 
 
 def duration_of(times: Times) -> float:

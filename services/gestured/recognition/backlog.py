@@ -5,7 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 from gestured.inputs.live import Packet
-from gestured.recognition.stream import MAX_GAP_S
+from gestured.inputs.sampling import MAX_GAP_S
 
 MAX_FRAMES, MAX_BYTES = 512, 16 * 2**20
 REPLAY_FRAMES = 16

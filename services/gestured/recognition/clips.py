@@ -1,6 +1,6 @@
 """Answers for a whole clip."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,23 +8,36 @@ from gestured.cards import Card
 from gestured.engines import Tensor
 from gestured.errors import InvalidRequestError
 from gestured.inputs.clips import Clip
+from gestured.inputs.pictures import Picture
 from gestured.inputs.sampling import Indices, fits_one_window, thin
+from gestured.inputs.steps import Stepper
+from gestured.recognition.decisions import Decision, Detection, Options
 from gestured.recognition.jobs import Call, Job, encode
-from gestured.recognition.spotter import Detection
-from gestured.recognition.stream import Decision, Options, Recogniser
+from gestured.recognition.people import People
+from gestured.recognition.stream import open_recogniser
+from gestured.stages import HEAD, summary_frames
 
 SCAN_CHUNK = 8
 """Frames decided on at once. It bounds memory, however long the clip."""
+MOST_FPS = 60
+LEAST_STEPS = 8
+
+
+def _samples(clip: Clip, wanted: Callable[[float], bool]) -> Iterator[tuple[Picture, float]]:
+    if clip.spec.patch:  # it passes over some pictures, and then wants the next instead
+        return clip.samples(thin(clip.times, MOST_FPS), wanted)
+    return clip.samples(thin(clip.times, clip.spec.fps))
 
 
 def _scan(card: Card, clip: Clip, options: Options, take: Callable[[Decision], None]) -> Job[None]:
-    recogniser = Recogniser(card, options)
-    indices = thin(clip.times, card.input.fps)
-    for count, (picture, time) in enumerate(clip.samples(indices), 1):
+    recogniser = open_recogniser(card, options)
+    for count, (picture, time) in enumerate(_samples(clip, recogniser.wants), 1):
         recogniser.add(picture, time, clip.aspect)
-        if count % SCAN_CHUNK == 0 or count == len(indices):
+        if count % SCAN_CHUNK == 0:
             for decision in (yield from recogniser.decide()):
                 take(decision)
+    for decision in (yield from recogniser.decide()):
+        take(decision)
 
 
 def detect(card: Card, clip: Clip, options: Options) -> Job[list[Detection]]:
@@ -34,9 +47,7 @@ def detect(card: Card, clip: Clip, options: Options) -> Job[list[Detection]]:
             "no_events",
         )
     found: list[Detection] = []
-    yield from _scan(
-        card, clip, options, lambda d: found.append(d.detection) if d.detection else None
-    )
+    yield from _scan(card, clip, options, lambda decision: found.extend(decision.detections))
     return found
 
 
@@ -53,8 +64,8 @@ class _Strongest:
         card, probabilities = self._card, decision.probabilities
         self._total += probabilities
         self._count += 1
-        if decision.detection:
-            self._spotted = decision.detection.label
+        if decision.detections:
+            self._spotted = decision.detections[-1].label
         if card.none_label:
             counts = card.labels[probabilities.argmax()] == self._spotted
         else:  # every window is some gesture, once it is full
@@ -67,9 +78,31 @@ class _Strongest:
         return self._total / self._count if self._best is None else self._best
 
 
+def _summarise(card: Card, clip: Clip) -> Job[Tensor]:
+    """Judge each person's part in the whole clip, and answer for the likeliest gesture."""
+    stepper, people = Stepper(card.input.fps), People(card, summary_frames(card))
+    steps = (stepper.take(picture, time) for picture, time in _samples(clip, stepper.wants))
+    parts: dict[tuple[int, int], tuple[Tensor, ...]] = {}
+    scene = 0
+    for moment in (yield from people.follow([step for step in steps if step])):
+        scene += moment.restarts
+        parts |= {(scene, seen.person): rows for seen, rows in moment.people}
+    # One that was soon merged into another, or cut off, shows only a fragment.
+    whole = [
+        rows
+        for rows in parts.values()
+        if len(rows) >= min(LEAST_STEPS, max(map(len, parts.values())))
+    ]
+    answers = yield Call(card, "summary", np.array([people.window(r) for r in whole or [()]]))
+    probabilities: Tensor = answers[answers[:, 0].argmin()]
+    return probabilities
+
+
 def classify(card: Card, clip: Clip) -> Job[Tensor]:
     """Class probabilities. A long clip is scanned for its strongest gesture, never squeezed."""
-    if not fits_one_window(clip.duration, card.input):
+    if card.input.patch and clip.duration * card.input.fps <= summary_frames(card) - 2:
+        return (yield from _summarise(card, clip))
+    if card.input.patch or not fits_one_window(clip.duration, card.input):
         strongest = _Strongest(card)
         yield from _scan(card, clip, Options(), strongest.take)
         return strongest.probabilities()
@@ -78,5 +111,5 @@ def classify(card: Card, clip: Clip) -> Job[Tensor]:
 
 def classify_window(card: Card, frames: Tensor, order: Indices) -> Job[Tensor]:
     features = yield from encode(card, frames)
-    probabilities: Tensor = (yield Call(card, "head", features[order][None]))[0]
+    probabilities: Tensor = (yield Call(card, HEAD, features[order][None]))[0]
     return probabilities

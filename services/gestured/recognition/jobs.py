@@ -11,14 +11,14 @@ import numpy as np
 
 from gestured.cards import Card
 from gestured.engines import Engine, Tensor
-from gestured.repository import MAX_BATCH, Part
+from gestured.stages import stages_of
 
 T = TypeVar("T")
 
 
 class Call(NamedTuple):
     card: Card
-    part: Part
+    stage: str
     batch: Tensor
 
 
@@ -33,12 +33,12 @@ def encode(card: Card, frames: Tensor) -> Job[Tensor]:
 
 
 def _answer(engine: Engine, calls: Sequence[Call]) -> list[Tensor]:
-    """Answer calls to one part of one release, in as few batches as it allows."""
-    card, part, rows = calls[0]
+    """Answer calls to one stage of one release, in as few batches as it allows."""
+    card, stage, rows = calls[0]
     if len(calls) > 1:
         rows = np.concatenate([call.batch for call in calls])
-    size = MAX_BATCH[part]
-    parts = [engine.run(card, part, rows[at : at + size]) for at in range(0, len(rows), size)]
+    size = stages_of(card)[stage].max_batch
+    parts = [engine.run(card, stage, rows[at : at + size]) for at in range(0, len(rows), size)]
     output = parts[0] if len(parts) == 1 else np.concatenate(parts)
     answers, at = [], 0
     for call in calls:
@@ -52,11 +52,11 @@ def run_together(engine: Engine, jobs: Sequence[Job[T]]) -> list[T | Exception]:
     results: dict[int, T | Exception] = {}
     replies: dict[int, Tensor | None] = dict.fromkeys(range(len(jobs)))
     while replies:
-        groups: defaultdict[tuple[str, int, Part], dict[int, Call]] = defaultdict(dict)
+        groups: defaultdict[tuple[str, int, str], dict[int, Call]] = defaultdict(dict)
         for index, reply in replies.items():
             try:
                 call = next(jobs[index]) if reply is None else jobs[index].send(reply)
-                groups[call.card.name, call.card.version, call.part][index] = call
+                groups[call.card.name, call.card.version, call.stage][index] = call
             except StopIteration as finished:
                 results[index] = finished.value
             except Exception as error:

@@ -7,8 +7,9 @@ from gestured.errors import BadMediaError
 from gestured.inputs.live import FrameDecoder, Wanted
 from gestured.inputs.pictures import Picture
 from gestured.recognition.backlog import STALE_S, Waiting
+from gestured.recognition.decisions import Decision, Recogniser
 from gestured.recognition.jobs import Job
-from gestured.recognition.stream import Decision, Recogniser
+from gestured.recognition.outages import Outages, PictureState
 
 MAX_LIVE_STEPS = 8
 """Pictures taken in one turn. A sender faster than real time cannot hold a thread for longer."""
@@ -17,6 +18,8 @@ MAX_LIVE_STEPS = 8
 @dataclass
 class Outcome:
     decisions: list[Decision] = field(default_factory=list)
+    states: list[tuple[float, PictureState]] = field(default_factory=list)
+    """When the picture went black or froze, or came back."""
     dropped: int = 0
     corrupt: int = 0
     reason: str = ""
@@ -30,6 +33,7 @@ class Pipeline:
     ) -> None:
         """Without `max_lag_s`, nothing is dropped."""
         self.decoder, self.recogniser, self._max_lag_s = decoder, recogniser, max_lag_s
+        self._outages = None if recogniser.card.input.probe else Outages()
 
     def process(self, frames: Sequence[Waiting], lost: int, now: float, last: bool) -> Job[Outcome]:
         """`lost` frames came before these. `last` says that none come after."""
@@ -65,6 +69,8 @@ class Pipeline:
         try:
             for picture, time in pictures:
                 self.recogniser.add(picture, time, self.decoder.aspect)
+                if self._outages and self._outages.see(picture, time):
+                    outcome.states.append((time, self._outages.state))
                 used = True
         except BadMediaError as error:
             outcome.corrupt += 1

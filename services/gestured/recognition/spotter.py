@@ -2,12 +2,13 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
 from gestured.cards import Card
 from gestured.engines import Tensor
+from gestured.recognition.decisions import Detection
 
 SETTLE_S = 0.6
 """Movement just after a break may be the tail of something else, so it is not acted on."""
@@ -23,11 +24,18 @@ SUSTAIN_S = 1.5
 """A sustained gesture seen again within this long is still the same one."""
 
 
-class Detection(NamedTuple):
-    label: str
-    confidence: float
-    start_s: float
-    end_s: float
+def thresholds(card: Card, asked: float | None) -> list[float]:
+    own = card.spotter.label_thresholds
+    return [asked or own.get(label, card.spotter.threshold) for label in card.labels]
+
+
+def onset(history: Iterable[tuple[float, float]], lately_s: float = RECENT_S) -> float:
+    """When the latest burst of movement began, given times and how much moved at each."""
+    times, activity = np.array(list(history)).T
+    activity -= activity.min()
+    peak = int(np.argmax(activity * (times > times[-1] - lately_s)))
+    calm = np.flatnonzero(activity[:peak] < 0.25 * activity[peak])
+    return float(times[calm[-1] if len(calm) else 0])
 
 
 class Spotter:
@@ -36,10 +44,7 @@ class Spotter:
 
     def __init__(self, card: Card, threshold: float | None = None) -> None:
         self._card, self._fps = card, card.input.fps
-        own = card.spotter.label_thresholds
-        self._thresholds = [
-            threshold or own.get(label, card.spotter.threshold) for label in card.labels
-        ]
+        self._thresholds = thresholds(card, threshold)
         self.fresh = card.input.frames
         """Steps at the end of the window that belong to no earlier gesture."""
         self._activity: deque[tuple[float, float]] = deque(maxlen=card.input.frames)
@@ -85,7 +90,8 @@ class Spotter:
         self._run = candidate, steps
         if candidate is None or steps < self._card.spotter.confirm_steps:
             return None
-        label, time, start = self._card.labels[candidate], self._activity[-1][0], self._onset()
+        label, time = self._card.labels[candidate], self._activity[-1][0]
+        start = onset(list(self._activity)[-self.fresh :])
         (last, then), self._last = self._last, (candidate, time)
         self._run, self.fresh = (None, 0), -round(FOLLOW_THROUGH_S * self._fps)
         if label in self._card.spotter.sustained:
@@ -105,11 +111,3 @@ class Spotter:
         levels = self._lately(math.inf)
         floor = min(levels)
         return max(self._lately(RECENT_S)) - floor >= RECENT_SHARE * (max(levels) - floor)
-
-    def _onset(self) -> float:
-        """When the latest burst of movement began."""
-        times, activity = np.array(self._activity)[-self.fresh :].T
-        activity -= activity.min()
-        peak = int(np.argmax(activity * (times > times[-1] - RECENT_S)))
-        calm = np.flatnonzero(activity[:peak] < 0.25 * activity[peak])
-        return float(times[calm[-1] if len(calm) else 0])

@@ -1,21 +1,24 @@
 """The model repository: where it is, what is in it, and what its parts are called.
 
 A release is an immutable set of Triton models, `NAME.VERSION.PART`. The plain `NAME` is an ensemble
-of the newest release, for stock Triton clients.
+of the newest release, for stock Triton clients. A model that tracks hands has none: its tracking is
+state in the gateway.
 """
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from gestured.cards import NAME_PATTERN, Card
 from gestured.errors import NotFoundError, UnavailableError, explain
+from gestured.machine import data_folder
+from gestured.stages import HEAD, TRACKER_VERSION, stages_of
 
-Part = Literal["encoder", "join", "head"]
+JOIN = "join"
+"""A part that only the ensemble uses. The other parts are the card's stages."""
 CARD_FILE, CONFIG_FILE, LABELS_FILE = "card.json", "config.pbtxt", "labels.txt"
 REFERENCE_FILE = "reference.json"
 HALF_GRAPH, INT8_GRAPH = "model.fp16.onnx", "model.int8.onnx"
@@ -24,7 +27,8 @@ MODEL_FILES = {"onnx": "model.onnx", "torchscript": "model.pt"}
 REFERENCE_PARAMETER = "gestured_reference"
 # Triton's PyTorch backend finds tensors by the number in their names.
 INPUT, OUTPUT = "input__0", "output__0"
-MAX_BATCH: dict[Part, int] = {"encoder": 128, "head": 16}
+# Old enough for the ONNX Runtime in any Triton image of the last few years.
+OPSET, IR_VERSION = 18, 10
 
 _HEAD = re.compile(rf"({NAME_PATTERN[1:-1]})\.([1-9][0-9]*)\.head")
 _PACKAGED = Path(__file__).parents[1] / "model_repository"
@@ -38,17 +42,23 @@ class Release(NamedTuple):
     def of(cls, card: Card) -> "Release":
         return cls(card.name, card.version)
 
-    def part(self, part: Part) -> str:
+    def part(self, part: str) -> str:
         return f"{self.name}.{self.version}.{part}"
 
+    @property
+    def head(self) -> str:
+        return self.part(HEAD)
 
-def graph_path(repository: Path, release: Release, part: Part, file: str) -> Path:
+
+TRACKER_RELEASE = Release("tracker", TRACKER_VERSION)
+
+
+def graph_path(repository: Path, release: Release, part: str, file: str) -> Path:
     return repository / release.part(part) / "1" / file
 
 
-def served_parts(card: Card) -> tuple[Part, ...]:
-    """The parts that the gateway calls."""
-    return ("encoder", "head") if card.feature_shape else ("head",)
+def triton_model(card: Card, stage: str) -> str:
+    return (TRACKER_RELEASE if stages_of(card)[stage].shared else Release.of(card)).part(stage)
 
 
 def releases_among(model_names: Iterable[str]) -> list[Release]:
@@ -63,10 +73,7 @@ def shipped_repository() -> Path:
 
 def own_repository() -> Path:
     """Where exports go by default: the checkout's repository, or one in the user's data folder."""
-    if not _PACKAGED.is_dir():
-        return shipped_repository()
-    home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-    return home / "gestured" / "model_repository"
+    return data_folder() / "model_repository" if _PACKAGED.is_dir() else shipped_repository()
 
 
 def find_releases(repository: Path | None) -> dict[Release, Path]:
@@ -86,7 +93,7 @@ def find_release(name: str, repository: Path | None) -> Path:
     releases = find_releases(repository)
     for release, folder in releases.items():
         if name in (release.name, f"{release.name}.{release.version}"):
-            return folder / release.part("head")
+            return folder / release.head
     known = ", ".join(sorted({release.name for release in releases})) or "none"
     raise NotFoundError(f"{name} is neither a finished run nor a model. Models: {known}.")
 

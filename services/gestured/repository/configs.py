@@ -1,23 +1,27 @@
 """Triton's configuration for each part of a release."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import ModelConfig
+from tritonclient.utils import np_to_triton_dtype
 
 from gestured.cards import Card
-from gestured.repository import INPUT, LABELS_FILE, MAX_BATCH, MODEL_FILES, OUTPUT, Part, Release
+from gestured.repository import INPUT, JOIN, LABELS_FILE, MODEL_FILES, OUTPUT, Release
+from gestured.stages import HEAD, Port, Stage, stages_of
 
 BACKENDS = {"onnx": "onnxruntime", "torchscript": "pytorch"}
 
 
-def _tensor(name: str, kind: str, *dims: int) -> dict[str, Any]:
-    return {"name": name, "data_type": f"TYPE_{kind}", "dims": dims}
-
-
-def _scores(name: str, *dims: int) -> dict[str, Any]:
-    return _tensor(name, "FP32", *dims) | {"label_filename": LABELS_FILE}
+def _tensor(name: str, port: Port) -> dict[str, Any]:
+    return {
+        "name": name,
+        "data_type": f"TYPE_{np_to_triton_dtype(np.dtype(port.dtype))}",
+        "dims": port.shape,
+    }
 
 
 def _text(**fields: object) -> str:
@@ -25,25 +29,18 @@ def _text(**fields: object) -> str:
     return text_format.MessageToString(config, use_short_repeated_primitives=True)
 
 
-def part_config(
-    card: Card, part: Part, parameters: Mapping[str, str], graph: str | None = None
+def stage_config(
+    name: str, stage: Stage, runtime: str, parameters: Mapping[str, str], graph: str | None = None
 ) -> str:
-    """The encoder batches frames, so clips of any length and live streams share its batches."""
-    spec, features = card.input, card.feature_shape
-    if part == "encoder":
-        assert features is not None
-        given, made = _tensor(INPUT, "UINT8", *spec.frame_shape), _tensor(OUTPUT, "FP16", *features)
-    else:
-        given = _tensor(
-            INPUT, "FP16" if features else "UINT8", spec.frames, *features or spec.frame_shape
-        )
-        made = _scores(OUTPUT, len(card.labels))
+    given, made = _tensor(INPUT, stage.takes), _tensor(OUTPUT, stage.gives)
+    if stage.labelled:
+        made["label_filename"] = LABELS_FILE
     zeros = {"data_type": given["data_type"], "dims": given["dims"], "zero_data": True}
     return _text(
-        name=Release.of(card).part(part),
-        backend=BACKENDS[card.runtime],
-        default_model_filename=graph or MODEL_FILES[card.runtime],
-        max_batch_size=MAX_BATCH[part],
+        name=name,
+        backend=BACKENDS[runtime],
+        default_model_filename=graph or MODEL_FILES[runtime],
+        max_batch_size=stage.max_batch,
         input=[given],
         output=[made],
         # No queue delay: batches form while an instance is busy, so a lone request never waits.
@@ -52,7 +49,7 @@ def part_config(
         instance_group=[{"count": 1}],
         model_warmup=[
             {"name": f"batch of {size}", "batch_size": size, "inputs": {INPUT: zeros}}
-            for size in ((1, spec.frames) if part == "encoder" else (1,))
+            for size in stage.usual_batches
         ],
         parameters={key: {"string_value": value} for key, value in parameters.items()},
     )
@@ -60,29 +57,26 @@ def part_config(
 
 def join_config(card: Card) -> str:
     """Turns a batch of frames into a batch of one window."""
-    kind = "FP16" if card.feature_shape else "UINT8"
-    dims = card.input.frames, *(card.feature_shape or card.input.frame_shape)
+    window = stages_of(card)[HEAD].takes
     return _text(
-        name=Release.of(card).part("join"),
+        name=Release.of(card).part(JOIN),
         backend=BACKENDS["onnx"],
-        input=[_tensor(INPUT, kind, *dims)],
-        output=[_tensor(OUTPUT, kind, 1, *dims)],
+        input=[_tensor(INPUT, window)],
+        output=[_tensor(OUTPUT, window._replace(shape=(1, *window.shape)))],
         instance_group=[{"count": 1, "kind": "KIND_CPU"}],
     )
 
 
 def ensemble_config(card: Card) -> str:
-    """One window of prepared `frames` to `probabilities`."""
-    steps: list[tuple[Part, str, str]] = [
-        ("encoder", "frames", "features"),
-        ("join", "features" if card.feature_shape else "frames", "window"),
-        ("head", "window", "probabilities"),
-    ]
+    """One window of prepared `frames` to `probabilities`, through each stage in turn."""
+    *before, _ = stages_of(card)
+    tensors = ["frames", *["features"] * len(before), "window", "probabilities"]
+    scores = _tensor("probabilities", Port("float32", (1, len(card.labels))))
     return _text(
         name=card.name,
         platform="ensemble",
-        input=[_tensor("frames", "UINT8", card.input.frames, *card.input.frame_shape)],
-        output=[_scores("probabilities", 1, len(card.labels))],
+        input=[_tensor("frames", Port("uint8", (card.input.frames, *card.input.frame_shape)))],
+        output=[scores | {"label_filename": LABELS_FILE}],
         ensemble_scheduling={
             "step": [
                 {
@@ -91,7 +85,9 @@ def ensemble_config(card: Card) -> str:
                     "input_map": {INPUT: given},
                     "output_map": {OUTPUT: made},
                 }
-                for part, given, made in steps[0 if card.feature_shape else 1 :]
+                for part, (given, made) in zip(
+                    [*before, JOIN, HEAD], pairwise(tensors), strict=True
+                )
             ]
         },
     )

@@ -1,5 +1,6 @@
 """The files that stand beside a release's graphs."""
 
+from functools import partial
 from pathlib import Path
 
 from gestured.cards import Card
@@ -9,14 +10,18 @@ from gestured.repository import (
     CARD_PARAMETER,
     CONFIG_FILE,
     HALF_GRAPH,
+    JOIN,
     LABELS_FILE,
+    MODEL_FILES,
     REFERENCE_FILE,
     REFERENCE_PARAMETER,
+    TRACKER_RELEASE,
     Release,
     graph_path,
-    served_parts,
 )
-from gestured.repository.configs import ensemble_config, join_config, part_config
+from gestured.repository.configs import ensemble_config, join_config, stage_config
+from gestured.stages import HEAD, TRACKER, has_ensemble, own_stages
+from gestured.tracking.weights import NOTICE, find_graph
 
 GPU_CONFIG = "configs/gpu.pbtxt"
 """Chosen over the plain config by `tritonserver --model-config-name=gpu`."""
@@ -28,26 +33,47 @@ def _write(path: Path, text: str) -> None:
 
 
 def write_card(repository: Path, card: Card) -> None:
-    head = repository / Release.of(card).part("head")
+    head = repository / Release.of(card).head
     _write(head / CARD_FILE, card.model_dump_json(indent=2) + "\n")
 
 
 def write_configs(repository: Path, card: Card, reference: Reference) -> None:
     """The head's config carries the card and the reference, so Triton's clients need no disk."""
     release = Release.of(card)
-    head, ensemble = repository / release.part("head"), repository / card.name
+    head, labels = repository / release.head, "".join(f"{label}\n" for label in card.labels)
     carried = {
         CARD_PARAMETER: card.model_dump_json(),
-        REFERENCE_PARAMETER: reference.model_dump_json(),
+        REFERENCE_PARAMETER: reference.model_dump_json(exclude_defaults=True),
     }
-    for part in served_parts(card):
-        folder, parameters = repository / release.part(part), carried if part == "head" else {}
-        _write(folder / CONFIG_FILE, part_config(card, part, parameters))
-        if graph_path(repository, release, part, HALF_GRAPH).exists():
-            _write(folder / GPU_CONFIG, part_config(card, part, parameters, HALF_GRAPH))
+    for name, stage in own_stages(card).items():
+        model = release.part(name)
+        config = partial(stage_config, model, stage, card.runtime, carried if name == HEAD else {})
+        _write(repository / model / CONFIG_FILE, config())
+        if graph_path(repository, release, name, HALF_GRAPH).exists():
+            _write(repository / model / GPU_CONFIG, config(HALF_GRAPH))
     _write(head / REFERENCE_FILE, carried[REFERENCE_PARAMETER] + "\n")
-    _write(repository / release.part("join") / CONFIG_FILE, join_config(card))
-    _write(ensemble / CONFIG_FILE, ensemble_config(card))
-    _write(ensemble / "1" / "README", "Triton needs this folder; git and wheels drop empty ones.\n")
-    for folder in (head, ensemble):
-        _write(folder / LABELS_FILE, "".join(f"{label}\n" for label in card.labels))
+    _write(head / LABELS_FILE, labels)
+    if has_ensemble(card):
+        ensemble = repository / card.name
+        _write(repository / release.part(JOIN) / CONFIG_FILE, join_config(card))
+        _write(ensemble / CONFIG_FILE, ensemble_config(card))
+        _write(ensemble / LABELS_FILE, labels)
+        _write(
+            ensemble / "1" / "README", "Triton needs this folder; git and wheels drop empty ones.\n"
+        )
+
+
+def write_tracker(repository: Path) -> None:
+    """The hand tracker as Triton models. Files that are already right are left alone, so that a
+    Triton which is watching does not load them again."""
+    for name, stage in TRACKER.items():
+        source, model = find_graph(name), TRACKER_RELEASE.part(name)
+        files = {
+            graph_path(repository, TRACKER_RELEASE, name, MODEL_FILES["onnx"]): source.read_bytes(),
+            repository / model / "NOTICE": NOTICE.encode(),
+            repository / model / CONFIG_FILE: stage_config(model, stage, "onnx", {}).encode(),
+        }
+        for path, content in files.items():
+            if not path.exists() or path.read_bytes() != content:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)

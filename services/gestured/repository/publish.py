@@ -14,7 +14,6 @@ from gestured.repository import (
     CONFIG_FILE,
     LABELS_FILE,
     REFERENCE_FILE,
-    Part,
     Release,
     find_releases,
     own_repository,
@@ -22,8 +21,10 @@ from gestured.repository import (
 )
 from gestured.repository.layout import write_card, write_configs
 
-PARTS: tuple[Part, ...] = ("encoder", "join", "head")
-"""In order of publication. A release exists from the moment that its head does."""
+
+def _parts(repository: Path, release: Release) -> list[Path]:
+    """In order of publication. A release exists from the moment that its head does."""
+    return sorted(repository.glob(release.part("*")), key=lambda path: path.name == release.head)
 
 
 @contextmanager
@@ -61,7 +62,7 @@ def publish(stage: Path, repository: Path, release: Release) -> None:
     """Move the parts in and repoint the ensemble. Any failure takes them out again."""
     repository.mkdir(exist_ok=True)
     ensemble, staged = repository / release.name, stage / release.name
-    names = [name for part in PARTS if (stage / (name := release.part(part))).exists()]
+    names = [path.name for path in _parts(stage, release)]
     old = {
         name: (ensemble / name).read_bytes()
         for name in (LABELS_FILE, CONFIG_FILE)
@@ -69,17 +70,20 @@ def publish(stage: Path, repository: Path, release: Release) -> None:
     }
     if ensemble.exists() and f'"{release.name}.'.encode() not in old.get(CONFIG_FILE, b""):
         raise InvalidRequestError(f"{ensemble} is a model that gestured did not write.")
-    for part in PARTS:  # left by an export that was killed between these renames
-        shutil.rmtree(repository / release.part(part), ignore_errors=True)
+    for path in _parts(repository, release):  # left by an export that was killed half way
+        shutil.rmtree(path)
     try:
         for name in names:
             (stage / name).rename(repository / name)
-        for name in old:
-            (staged / name).replace(ensemble / name)
-        if not old:
+        if old and staged.exists():
+            for name in old:
+                (staged / name).replace(ensemble / name)
+        elif staged.exists():
             staged.rename(ensemble)
+        elif old:  # it would go on answering from an earlier release
+            ensemble.rename(staged)
     except BaseException:
-        for name, content in old.items():
+        for name, content in old.items() if ensemble.exists() else ():
             (ensemble / name).write_bytes(content)
         for name in [*([] if old else [release.name]), *reversed(names)]:
             if (repository / name).exists():
@@ -102,10 +106,9 @@ def republish(name: str, repository: Path, version: int | None = None) -> tuple[
     old, source = chosen[0], known[chosen[0]]
     with staging(repository) as stage:
         new = next_release(name, repository)
-        for part in PARTS:
-            if (source / old.part(part)).exists():
-                shutil.copytree(source / old.part(part), stage / new.part(part))
-        head = stage / new.part("head")
+        for path in _parts(source, old):
+            shutil.copytree(path, stage / new.part(path.suffix[1:]))
+        head = stage / new.head
         card = parse_card((head / CARD_FILE).read_bytes(), old).model_copy(update=new._asdict())
         write_card(stage, card)
         write_configs(

@@ -6,7 +6,8 @@ from typing import Literal, Protocol
 from pydantic import BaseModel, Field
 
 from gestured.cards import Strict
-from gestured.recognition.stream import Options
+from gestured.recognition.decisions import Options, Position
+from gestured.recognition.outages import PictureState
 
 MAX_EVENTS = 1000
 """Kept for each stream."""
@@ -24,6 +25,11 @@ class Event(Strict):
     confidence: float = Field(examples=[0.93])
     start_s: float = Field(description="About when the movement began.", examples=[1.25])
     end_s: float = Field(description="The time of the frame that completed it.", examples=[1.75])
+    hand: Position | None = Field(
+        default=None,
+        description="The hand's centre. Absent if none was seen.",
+        exclude_if=lambda hand: hand is None,
+    )
 
 
 class Counters(BaseModel):
@@ -34,6 +40,7 @@ class Counters(BaseModel):
     packets: int = 0
     packets_lost: int = 0
     packets_rejected: int = 0
+    picture: PictureState = Field(default="ok", description="What the camera is sending now.")
 
 
 class Record(Strict):

@@ -1,5 +1,6 @@
 """The store in Redis, shared by every gateway. docs/streams.md describes the keys."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,11 +19,11 @@ local id, record, epoch, is_live, retention, lease, cap = unpack(ARGV, 1, 7)
 local held = redis.call('HMGET', stream, 'epoch', 'last_sequence')
 if tonumber(held[1] or 0) > tonumber(epoch) then return nil end
 local last = held[2] or '0'
-for i = 8, #ARGV, 5 do
+for i = 8, #ARGV, 2 do
   if tonumber(ARGV[i]) > tonumber(last) then
     last = ARGV[i]
-    redis.call('XADD', events, 'MAXLEN', cap, last .. '-0', 'format_version', 1, 'sequence', last,
-      'label', ARGV[i + 1], 'confidence', ARGV[i + 2], 'start_s', ARGV[i + 3], 'end_s', ARGV[i + 4])
+    redis.call('XADD', events, 'MAXLEN', cap, last .. '-0', 'format_version', 1,
+      unpack(cjson.decode(ARGV[i + 1])))
   end
 end
 redis.call('HSET', stream, 'record', record, 'epoch', epoch, 'last_sequence', last)
@@ -45,6 +46,19 @@ local count = redis.call('INCR', KEYS[1])
 if count == 1 then redis.call('PEXPIRE', KEYS[1], 1000) end
 return count
 """
+
+
+def _entry(event: Event) -> str:
+    """Field names and their values, in turn."""
+    fields = event.model_dump()
+    if event.hand:
+        fields["hand"] = event.hand.model_dump_json()
+    return json.dumps([str(item) for pair in fields.items() for item in pair])
+
+
+def _event(fields: dict[str, str]) -> Event:
+    known = {name: value for name, value in fields.items() if name in Event.model_fields}
+    return Event.model_validate(known | {"hand": json.loads(fields.get("hand", "null"))})
 
 
 class RedisStore:
@@ -81,10 +95,8 @@ class RedisStore:
             int(record.state == "live"),
         ]
         args += [self._retention_ms, round(LEASE_S), MAX_EVENTS]
-        fields: list[Any] = [
-            v for e in events for v in (e.sequence, e.label, e.confidence, e.start_s, e.end_s)
-        ]
-        last = await self._save(keys, [*args, *fields])
+        args += [value for event in events for value in (event.sequence, _entry(event))]
+        last = await self._save(keys, args)
         return None if last is None else int(last)
 
     async def load(self, stream_id: str) -> Record | None:
@@ -93,9 +105,7 @@ class RedisStore:
 
     async def events(self, stream_id: str, after: int) -> list[Event]:
         entries = await self._redis.xrange(f"gestured:events:{stream_id}", f"{after + 1}-0")
-        return [
-            Event(**{name: fields[name] for name in Event.model_fields}) for _, fields in entries
-        ]
+        return [_event(fields) for _, fields in entries]
 
     async def live_streams(self, owner: str) -> int:
         return int(await self._live([f"gestured:live:{owner}"]))

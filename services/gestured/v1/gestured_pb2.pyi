@@ -251,6 +251,7 @@ class Model(_message.Message):
     COLOUR_FIELD_NUMBER: _builtins.int
     ULTRASOUND_FIELD_NUMBER: _builtins.int
     COVER_FIELD_NUMBER: _builtins.int
+    TRACKS_HANDS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name."""
     version: _builtins.int
@@ -271,6 +272,10 @@ class Model(_message.Message):
     """It takes ENCODING_TENSOR, not pictures."""
     cover: _builtins.bool
     """Pictures of another shape are trimmed to fit, not stretched."""
+    tracks_hands: _builtins.bool
+    """It tracks hands. Pictures keep their shape, and only those with more pixels than width x height
+    are scaled down.
+    """
     @_builtins.property
     def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its labels, in the order of Probabilities.values."""
@@ -289,10 +294,11 @@ class Model(_message.Message):
         colour: _builtins.bool = ...,
         ultrasound: _builtins.bool = ...,
         cover: _builtins.bool = ...,
+        tracks_hands: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["colour", b"colour", "cover", b"cover", "fps", b"fps", "frames", b"frames", "height", b"height", "labels", b"labels", "name", b"name", "none_label", b"none_label", "ultrasound", b"ultrasound", "version", b"version", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["colour", b"colour", "cover", b"cover", "fps", b"fps", "frames", b"frames", "height", b"height", "labels", b"labels", "name", b"name", "none_label", b"none_label", "tracks_hands", b"tracks_hands", "ultrasound", b"ultrasound", "version", b"version", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -346,6 +352,7 @@ class Configuration(_message.Message):
     PROBABILITIES_FIELD_NUMBER: _builtins.int
     REPLAY_FIELD_NUMBER: _builtins.int
     RESUME_FIELD_NUMBER: _builtins.int
+    HANDS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name; empty for the default."""
     version: _builtins.int
@@ -360,6 +367,8 @@ class Configuration(_message.Message):
     """Send Probabilities at every step."""
     replay: _builtins.bool
     """The frames are a recording: the server slows the sender down rather than drop any."""
+    hands: _builtins.bool
+    """Send Hands at every step. The model must track hands."""
     @_builtins.property
     def crop(self) -> Global___Crop:
         """Look only at this part of the picture."""
@@ -385,10 +394,11 @@ class Configuration(_message.Message):
         probabilities: _builtins.bool = ...,
         replay: _builtins.bool = ...,
         resume: Global___Resume | None = ...,
+        hands: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["crop", b"crop", "resume", b"resume"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["crop", b"crop", "encoding", b"encoding", "labels", b"labels", "mirrored", b"mirrored", "model", b"model", "probabilities", b"probabilities", "replay", b"replay", "resume", b"resume", "threshold", b"threshold", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["crop", b"crop", "encoding", b"encoding", "hands", b"hands", "labels", b"labels", "mirrored", b"mirrored", "model", b"model", "probabilities", b"probabilities", "replay", b"replay", "resume", b"resume", "threshold", b"threshold", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -500,6 +510,8 @@ class RecognizeResponse(_message.Message):
     SKIPPED_FIELD_NUMBER: _builtins.int
     GAP_FIELD_NUMBER: _builtins.int
     KEYFRAME_REQUEST_FIELD_NUMBER: _builtins.int
+    HANDS_FIELD_NUMBER: _builtins.int
+    PICTURE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def started(self) -> Global___Started:
         """Always first."""
@@ -524,6 +536,14 @@ class RecognizeResponse(_message.Message):
     def keyframe_request(self) -> Global___KeyframeRequest:
         """The decoder needs a keyframe."""
 
+    @_builtins.property
+    def hands(self) -> Global___Hands:
+        """One step's tracked hands."""
+
+    @_builtins.property
+    def picture(self) -> Global___Picture:
+        """The picture went black or froze, or came back."""
+
     def __init__(
         self,
         *,
@@ -533,12 +553,14 @@ class RecognizeResponse(_message.Message):
         skipped: Global___Skipped | None = ...,
         gap: Global___Gap | None = ...,
         keyframe_request: Global___KeyframeRequest | None = ...,
+        hands: Global___Hands | None = ...,
+        picture: Global___Picture | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "gap", b"gap", "keyframe_request", b"keyframe_request", "kind", b"kind", "probabilities", b"probabilities", "skipped", b"skipped", "started", b"started"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "gap", b"gap", "hands", b"hands", "keyframe_request", b"keyframe_request", "kind", b"kind", "picture", b"picture", "probabilities", b"probabilities", "skipped", b"skipped", "started", b"started"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "gap", b"gap", "keyframe_request", b"keyframe_request", "kind", b"kind", "probabilities", b"probabilities", "skipped", b"skipped", "started", b"started"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "gap", b"gap", "hands", b"hands", "keyframe_request", b"keyframe_request", "kind", b"kind", "picture", b"picture", "probabilities", b"probabilities", "skipped", b"skipped", "started", b"started"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "event", "probabilities", "skipped", "gap", "keyframe_request"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "event", "probabilities", "skipped", "gap", "keyframe_request", "hands", "picture"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -584,6 +606,7 @@ class Event(_message.Message):
     START_S_FIELD_NUMBER: _builtins.int
     END_S_FIELD_NUMBER: _builtins.int
     REPLAYED_FIELD_NUMBER: _builtins.int
+    HAND_FIELD_NUMBER: _builtins.int
     sequence: _builtins.int
     """Counts from 1 in each stream."""
     label: _builtins.str
@@ -596,6 +619,10 @@ class Event(_message.Message):
     """The time of the frame that completed it."""
     replayed: _builtins.bool
     """It happened before this connection. Record it, but do not act on it."""
+    @_builtins.property
+    def hand(self) -> Global___Point:
+        """The centre of the hand that made it. Absent if none was seen."""
+
     def __init__(
         self,
         *,
@@ -605,18 +632,158 @@ class Event(_message.Message):
         start_s: _builtins.float = ...,
         end_s: _builtins.float = ...,
         replayed: _builtins.bool = ...,
+        hand: Global___Point | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hand", b"hand"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "end_s", b"end_s", "label", b"label", "replayed", b"replayed", "sequence", b"sequence", "start_s", b"start_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "end_s", b"end_s", "hand", b"hand", "label", b"label", "replayed", b"replayed", "sequence", b"sequence", "start_s", b"start_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Event: _TypeAlias = Event  # noqa: Y015
 
 @_typing.final
+class Point(_message.Message):
+    """A place, in fractions of the upright picture as it was sent, before any crop or mirroring."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    x: _builtins.float
+    """From the left edge."""
+    y: _builtins.float
+    """From the top edge."""
+    def __init__(
+        self,
+        *,
+        x: _builtins.float = ...,
+        y: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Point: _TypeAlias = Point  # noqa: Y015
+
+@_typing.final
+class Hands(_message.Message):
+    """The hands in one frame."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_S_FIELD_NUMBER: _builtins.int
+    HANDS_FIELD_NUMBER: _builtins.int
+    time_s: _builtins.float
+    """That frame's time, in seconds."""
+    @_builtins.property
+    def hands(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hand]:
+        """Empty if none is in view."""
+
+    def __init__(
+        self,
+        *,
+        time_s: _builtins.float = ...,
+        hands: _abc.Iterable[Global___Hand] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hands", b"hands", "time_s", b"time_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Hands: _TypeAlias = Hands  # noqa: Y015
+
+@_typing.final
+class Hand(_message.Message):
+    """A tracked hand."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    """The same for as long as the hand is followed on this connection."""
+    @_builtins.property
+    def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]:
+        """21 points: the wrist, then four along each finger from its root, starting with the thumb.
+        Some may lie outside the picture.
+        """
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        points: _abc.Iterable[Global___Point] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "points", b"points"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Hand: _TypeAlias = Hand  # noqa: Y015
+
+@_typing.final
+class Picture(_message.Message):
+    """What the camera is sending. Sent when that changes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _State:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _StateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Picture._State.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        STATE_UNSPECIFIED: Picture._State.ValueType  # 0
+        """Never sent."""
+        STATE_OK: Picture._State.ValueType  # 1
+        """It shows something again."""
+        STATE_BLACK: Picture._State.ValueType  # 2
+        """It has been black for two seconds."""
+        STATE_FROZEN: Picture._State.ValueType  # 3
+        """It has not changed at all for five seconds."""
+
+    class State(_State, metaclass=_StateEnumTypeWrapper):
+        """The kinds of picture."""
+
+    STATE_UNSPECIFIED: Picture.State.ValueType  # 0
+    """Never sent."""
+    STATE_OK: Picture.State.ValueType  # 1
+    """It shows something again."""
+    STATE_BLACK: Picture.State.ValueType  # 2
+    """It has been black for two seconds."""
+    STATE_FROZEN: Picture.State.ValueType  # 3
+    """It has not changed at all for five seconds."""
+
+    TIME_S_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    time_s: _builtins.float
+    """The time of the frame that settled it, in seconds."""
+    state: Global___Picture.State.ValueType
+    """What it is now."""
+    def __init__(
+        self,
+        *,
+        time_s: _builtins.float = ...,
+        state: Global___Picture.State.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["state", b"state", "time_s", b"time_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Picture: _TypeAlias = Picture  # noqa: Y015
+
+@_typing.final
 class Probabilities(_message.Message):
-    """The model's view of the window that ends at one frame."""
+    """The model's view of the window that ends at one frame. With several people in view, it is of
+    the one who is most likely gesturing.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 

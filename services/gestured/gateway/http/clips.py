@@ -20,7 +20,7 @@ from gestured.gateway.clips import Upload
 from gestured.gateway.core import Core
 from gestured.gateway.http.door import Principal, TheCore
 from gestured.inputs.limits import MAX_FPS, MIN_FPS
-from gestured.recognition.stream import Options
+from gestured.recognition.decisions import Options
 from gestured.settings import split_list
 from gestured.store import Event
 

@@ -15,7 +15,7 @@ from gestured.gateway.http.door import Principal, TheCore
 from gestured.gateway.rtp.offer import RtpOffer, RtpRequest
 from gestured.gateway.rtp.receiver import Receivers
 from gestured.gateway.streams import Connection
-from gestured.recognition.stream import Options
+from gestured.recognition.decisions import Options
 from gestured.store import Counters, Event, State, Transport
 
 router = APIRouter(prefix="/v1/streams", tags=["streams"])
