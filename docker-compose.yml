@@ -36,12 +36,25 @@ services:
       interval: 10s
       start_period: 10s
 
+  # Copies the hand tracker, which the image's build fetched, to where Triton can load it.
+  tracker:
+    image: gestured:0.1.0
+    build: {context: ., dockerfile: deploy/Dockerfile}
+    entrypoint: [sh, -c, "gestured tracker --triton-repository /tracker || true"]
+    network_mode: none
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    volumes: ["tracker:/tracker", /tmp]
+    healthcheck: {disable: true}
+
   triton:
     <<: *service
     image: nvcr.io/nvidia/tritonserver:26.09-py3
     entrypoint:
       - tritonserver
       - --model-repository=/models
+      - --model-repository=/tracker
       - --model-control-mode=poll
       - --repository-poll-secs=2
       - --exit-on-error=false
@@ -49,7 +62,9 @@ services:
       - --disable-auto-complete-config
     # Picks each release's FP16 graphs.
     command: [--model-config-name=gpu]
-    volumes: ["./model_repository:/models:ro"]
+    volumes: ["./model_repository:/models:ro", "tracker:/tracker:ro"]
+    depends_on:
+      tracker: {condition: service_completed_successfully}
     shm_size: 1gb
     deploy:
       resources:
@@ -104,3 +119,4 @@ secrets:
 
 volumes:
   prometheus:
+  tracker:

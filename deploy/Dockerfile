@@ -1,12 +1,16 @@
 FROM python:3.11.13-slim-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN python -m venv --without-pip /opt/gestured \
+# The install also fetches the hand tracker. Offline, its files go in deploy/tracker.
+RUN if [ -d deploy/tracker ]; then export GESTURED_TRACKER_SOURCE=/source/deploy/tracker; fi \
+    && python -m venv --without-pip /opt/gestured \
     && pip --python /opt/gestured/bin/python install --no-cache-dir --constraint constraints.txt .
 
 FROM python:3.11.13-slim-bookworm
 COPY --from=build /opt/gestured /opt/gestured
 ENV PATH=/opt/gestured/bin:$PATH GESTURED_HOST=0.0.0.0
+# A new volume takes its owner from here.
+RUN install -d -o 65532 -g 65532 /tracker
 USER 65532:65532
 EXPOSE 8080 50051
 # Only the port is tried, so that this holds with TLS too. /readyz says whether models are served.

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Run a real Triton on the CPU without Docker, installing it on first use.
 
-Linux only. Options that are not listed here go to tritonserver. TorchScript models use the torch
-of the Python that runs this script.
+Linux only. Options that are not listed here go to tritonserver. The hand tracker, and the torch
+for TorchScript models, come from the Python that runs this script.
 """
 
 import argparse
@@ -56,9 +56,14 @@ def main() -> None:
         "GESTURED_TORCH_PATH": sysconfig.get_path("purelib"),
         "OPENBLAS_NUM_THREADS": "1",
     }
+    tracker = ROOT / ".cache" / "tracker"
+    tracker.mkdir(exist_ok=True)
+    # Without the tracker, Triton still serves the models that do not need it.
+    subprocess.run([sys.executable, "-m", "gestured", "tracker", "--triton-repository", tracker])
     command = [
         str(SERVER / "bin" / "tritonserver"),
         f"--model-repository={args.models.resolve()}",
+        f"--model-repository={tracker}",
         f"--backend-directory={SERVER / 'backends'}",
         "--model-control-mode=poll",
         "--repository-poll-secs=1",

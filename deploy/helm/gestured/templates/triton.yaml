@@ -18,8 +18,14 @@ spec:
       labels: {{- $labels | nindent 8 }}
     spec:
       automountServiceAccountToken: false
-      {{- if not $triton.modelsClaim }}
       initContainers:
+        - name: tracker
+          image: {{ .Values.gateway.image | quote }}
+          securityContext: {{- include "gestured.restricted" . | nindent 12 }}
+          # Without the tracker, Triton still serves the models that do not need it.
+          command: [sh, -c, "gestured tracker --triton-repository /tracker || true"]
+          volumeMounts: [{name: tracker, mountPath: /tracker}, {name: scratch, mountPath: /tmp}]
+      {{- if not $triton.modelsClaim }}
         - name: shipped-models
           image: {{ .Values.gateway.image | quote }}
           securityContext: {{- include "gestured.restricted" . | nindent 12 }}
@@ -36,6 +42,7 @@ spec:
           command:
             - tritonserver
             - --model-repository=/models/model_repository
+            - --model-repository=/tracker
             - --model-control-mode=poll
             - --repository-poll-secs=5
             - --exit-on-error=false
@@ -61,9 +68,11 @@ spec:
             httpGet: {path: /v2/health/live, port: http}
           volumeMounts:
             - {name: models, mountPath: /models, readOnly: true}
+            - {name: tracker, mountPath: /tracker, readOnly: true}
             - {name: scratch, mountPath: /tmp}
       volumes:
         - {name: scratch, emptyDir: {}}
+        - {name: tracker, emptyDir: {}}
         {{- if $triton.modelsClaim }}
         - {name: models, persistentVolumeClaim: {claimName: {{ $triton.modelsClaim | quote }}}}
         {{- else }}
