@@ -12,20 +12,13 @@ from onnxscript import optimizer
 from torch import nn
 
 from gestured.cards import Card
-from gestured.repository import INPUT, OUTPUT, Part
-
-# Old enough for the ONNX Runtime in any Triton image of the last few years.
-OPSET, IR_VERSION = 18, 10
+from gestured.repository import INPUT, IR_VERSION, OPSET, OUTPUT
+from gestured.stages import HEAD, Stage, stages_of
 
 
-def example_input(card: Card, part: Part) -> torch.Tensor:
+def example_input(stage: Stage) -> torch.Tensor:
     """A batch of two: one of one would be taken for a constant."""
-    spec = card.input
-    if part == "encoder":
-        return torch.zeros(2, *spec.frame_shape, dtype=torch.uint8)
-    if card.feature_shape:
-        return torch.zeros(2, spec.frames, *card.feature_shape, dtype=torch.float16)
-    return torch.zeros(2, spec.frames, *spec.frame_shape, dtype=torch.uint8)
+    return torch.zeros(2, *stage.takes.shape, dtype=getattr(torch, stage.takes.dtype))
 
 
 def write_onnx(module: nn.Module, example: torch.Tensor, path: Path) -> None:
@@ -60,7 +53,7 @@ def write_torchscript(module: nn.Module, example: torch.Tensor, path: Path) -> N
 
 
 def write_join(card: Card, path: Path) -> None:
-    window = example_input(card, "head").numpy()
+    window = example_input(stages_of(card)[HEAD]).numpy()
     kind, dims = onnx.helper.np_dtype_to_tensor_dtype(window.dtype), window.shape[1:]
     graph = onnx.helper.make_graph(
         [onnx.helper.make_node("Unsqueeze", [INPUT, "axes"], [OUTPUT])],

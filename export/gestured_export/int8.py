@@ -11,7 +11,8 @@ from gestured.engines import Engine, Tensor
 from gestured.engines.embedded import EmbeddedEngine
 from gestured.errors import InvalidRequestError
 from gestured.recognition.jobs import encode, run
-from gestured.repository import INPUT, INT8_GRAPH, MODEL_FILES, Release, graph_path, served_parts
+from gestured.repository import INPUT, INT8_GRAPH, MODEL_FILES, Release, graph_path
+from gestured.stages import HEAD, own_stages
 from gestured_export.parity import ParityError
 from gestured_training.data.recordings import Recording
 from gestured_training.evaluate import judge_all
@@ -31,10 +32,10 @@ class _Batches(quantization.CalibrationDataReader):  # type: ignore[misc]
 def write_int8(repository: Path, card: Card, engine: Engine, windows: Tensor) -> None:
     """Quantise the convolutions, with ranges taken from these windows."""
     chosen = [window.copy() for window in windows[:: max(1, len(windows) // CALIBRATION_WINDOWS)]]
-    inputs = {"encoder": chosen, "head": [run(engine, encode(card, w))[None] for w in chosen]}
+    inputs = {"encoder": chosen, HEAD: [run(engine, encode(card, w))[None] for w in chosen]}
     logging.disable(logging.WARNING)  # the quantiser logs advice on the root logger
     try:
-        for part in served_parts(card):
+        for part in own_stages(card):
             source = graph_path(repository, Release.of(card), part, MODEL_FILES["onnx"])
             quantization.quantize_static(
                 source,

@@ -62,6 +62,12 @@ def signs(data: Path) -> list[Row]:
     ]
 
 
+def idle_hands(words: list[Row]) -> list[Row]:
+    """Signs that `hands` should ignore. `help` has a thumb up, and `pain` is much like a zoom."""
+    idle = [row for row in words if row["label"] in set(NOT_COMMANDS) - {"help", "pain"}]
+    return [row | {"label": "none"} for row in idle[::2]]
+
+
 def main(data: Path, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     rooms, hands, words = everyday(data, out), air(data), signs(data)
@@ -70,6 +76,7 @@ def main(data: Path, out: Path) -> None:
     sheets = {
         "signs": words + rooms + [row | {"label": "none"} for row in commands[::3]],
         "cabin": rooms + commands + [row | {"label": "none"} for row in other_signs],
+        "hands": rooms + commands + idle_hands(words),
         "teach": [row for row in hands if row["label"] in TAUGHT],
         "air": commands,
         "everyday": rooms,

@@ -12,27 +12,35 @@ from gestured.cards import Card
 from gestured.errors import InvalidRequestError, NotFoundError
 from gestured.repository import find_release
 from gestured_training.data.labels import Labels
-from gestured_training.models import build
+from gestured_training.models import AnyNetwork, build_any
 from gestured_training.models.network import Network
 from gestured_training.recipe import Recipe
 
-FORMAT_VERSION = "1"
+FORMAT_VERSION, READABLE_VERSIONS = "2", ("1", "2")
 WEIGHTS = "model.safetensors"
 VALIDATION_WINDOWS = "validation.npy"
+VALIDATION_INPUTS = "validation.npz"
+"""In its place, for a model that tracks hands: some of each stage's inputs."""
 
 
 def is_run(name: str) -> bool:
     return (Path(name) / WEIGHTS).exists()
 
 
-def network_for(recipe: Recipe, labels: Labels) -> Network:
-    return build(recipe, len(labels.names), labels.permutation if recipe.average_mirror else None)
+def network_for(recipe: Recipe, labels: Labels) -> AnyNetwork:
+    return build_any(
+        recipe, len(labels.names), labels.permutation if recipe.average_mirror else None
+    )
 
 
-def card_for(recipe: Recipe, labels: Labels, network: Network) -> Card:
+def card_for(recipe: Recipe, labels: Labels, network: AnyNetwork) -> Card:
     with torch.inference_mode():
         features = network.encode(torch.zeros(1, *recipe.input.frame_shape, dtype=torch.uint8))
-    sustained = tuple(label for label in recipe.spotter.sustained if label in labels.names)
+    splits = not isinstance(network, Network) or network.splits
+    kinds = {
+        kind: tuple(label for label in getattr(recipe.spotter, kind) if label in labels.names)
+        for kind in ("sustained", "held", "turning")
+    }
     return Card(
         name="run",
         version=1,
@@ -42,14 +50,14 @@ def card_for(recipe: Recipe, labels: Labels, network: Network) -> Card:
         none_label=labels.none,
         mirror_pairs=labels.pairs,
         input=recipe.input,
-        feature_shape=tuple(features.shape[1:]) if network.splits else None,
-        spotter=recipe.spotter.model_copy(update={"sustained": sustained}),
+        feature_shape=tuple(features.shape[1:]) if splits else None,
+        spotter=recipe.spotter.model_copy(update=kinds),
     )
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    network: Network
+    network: AnyNetwork
     recipe: Recipe
     card: Card
     trained_clips: frozenset[str]
@@ -80,9 +88,9 @@ class Checkpoint:
                 metadata = file.metadata() or {}
         except SafetensorError as error:
             raise InvalidRequestError(f"{path} is damaged: {error}") from error
-        if (version := metadata.get("format_version")) != FORMAT_VERSION:
+        if (version := metadata.get("format_version")) not in READABLE_VERSIONS:
             raise InvalidRequestError(
-                f"{path} has format {version}; this version of gestured reads {FORMAT_VERSION}."
+                f"{path} has format {version}; this gestured reads up to {FORMAT_VERSION}."
             )
         recipe = Recipe.model_validate_json(metadata["recipe"])
         card = Card.model_validate_json(metadata["card"])

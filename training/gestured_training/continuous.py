@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from gestured.recognition.spotter import Detection
+from gestured.recognition.decisions import Detection
 from gestured_training.data.recordings import Span
 
 LATEST_S = 1.0

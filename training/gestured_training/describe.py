@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import torch
+from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from gestured_training.models import build
+from gestured.stages import GEOMETRY
+from gestured_training.models import build_any
+from gestured_training.models.hands import HandsNetwork
 from gestured_training.recipe import Recipe
 
 
@@ -20,16 +23,22 @@ class Description(NamedTuple):
 
 
 def describe(recipe: Recipe) -> Description:
-    """Parameters, and the multiply-adds in convolutions and matrix products for one window."""
+    """Parameters, and the multiply-adds in convolutions and matrix products for one window.
+
+    A hand tracker's are not counted.
+    """
     spec = recipe.input
     with torch.device("meta"):
-        network = build(recipe, recipe.classes).eval()
+        network = build_any(recipe, recipe.classes).eval()
         with FlopCounterMode(display=False) as encoder:
             features = network.encode(
                 torch.zeros(spec.frames, *spec.frame_shape, dtype=torch.uint8)
             )
         with FlopCounterMode(display=False) as head:
-            network.logits(features[None])
+            if isinstance(network, HandsNetwork):
+                network.latest(functional.pad(features[None], (0, GEOMETRY)))
+            else:
+                network.logits(features[None])
     encoder_macs, head_macs = encoder.get_total_flops() // 2, head.get_total_flops() // 2
     return Description(
         family=recipe.model.family,

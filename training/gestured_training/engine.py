@@ -7,14 +7,17 @@ from torch import nn
 
 from gestured.cards import Card
 from gestured.engines import Tensor
-from gestured.repository import Part, Release
-from gestured_training.models.network import Network
+from gestured.engines.embedded import shared_graph
+from gestured.repository import Release
+from gestured.stages import HEAD
+from gestured_training.models import AnyNetwork
+from gestured_training.models.hands import HandsNetwork
 
 
 class Encoder(nn.Module):
     """Features leave at half width, which halves a stream's ring and what travels to Triton."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: AnyNetwork) -> None:
         super().__init__()
         self.network = network
 
@@ -23,30 +26,40 @@ class Encoder(nn.Module):
 
 
 class Head(nn.Module):
-    def __init__(self, network: Network) -> None:
+    """One of the network's methods that take features."""
+
+    def __init__(self, network: AnyNetwork, method: str) -> None:
         super().__init__()
-        self.network = network
+        self.network, self._method = network, method
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        return self.network.probabilities(features.float())
+        output: torch.Tensor = getattr(self.network, self._method)(features.float())
+        return output
 
 
-def parts_of(network: Network) -> dict[Part, nn.Module]:
-    if network.splits:
-        return {"encoder": Encoder(network).eval(), "head": Head(network).eval()}
-    return {"head": network.eval()}
+def parts_of(network: AnyNetwork) -> dict[str, nn.Module]:
+    """A module for each of the release's own stages."""
+    parts: dict[str, nn.Module] = {"encoder": Encoder(network)}
+    if isinstance(network, HandsNetwork):
+        parts |= {"summary": Head(network, "summary"), HEAD: Head(network, "latest")}
+    elif network.splits:
+        parts[HEAD] = Head(network, "probabilities")
+    else:
+        parts = {HEAD: network}
+    return {stage: module.eval() for stage, module in parts.items()}
 
 
 class TorchEngine:
-    def __init__(self, card: Card, parts: Mapping[Part, nn.Module]) -> None:
+    def __init__(self, card: Card, parts: Mapping[str, nn.Module]) -> None:
         self._card, self._parts = card, parts
 
     def survey(self) -> dict[Release, Card | str]:
         return {Release.of(self._card): self._card}
 
     @torch.inference_mode()
-    def run(self, card: Card, part: Part, batch: Tensor) -> Tensor:
-        module = self._parts[part]
+    def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:
+        if (module := self._parts.get(stage)) is None:
+            return shared_graph(stage)(batch)
         device = next(module.parameters()).device
         output: Tensor = module(torch.tensor(batch, device=device)).cpu().numpy()
         return output

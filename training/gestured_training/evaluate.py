@@ -17,8 +17,8 @@ from gestured.engines.catalog import Catalog, open_engine
 from gestured.errors import BadMediaError, InvalidRequestError, TooLargeError, UnsupportedMediaError
 from gestured.machine import usable_cores
 from gestured.recognition import clips
+from gestured.recognition.decisions import Options
 from gestured.recognition.jobs import run
-from gestured.recognition.stream import Options
 from gestured.repository import find_release, releases_among
 from gestured_training.checkpoints import Checkpoint, is_run
 from gestured_training.continuous import StreamScores, Watched, score_streams

@@ -55,34 +55,26 @@ def rate_at(progress: float, settings: Optimiser) -> float:
     return settings.final_rate + (settings.rate - settings.final_rate) * (1 + cosine) / 2
 
 
+def missed(logs: Tensor, allowed: Tensor) -> Tensor:
+    """The cross-entropy, where any of the allowed classes is right."""
+    return -logs.masked_fill(~allowed, -math.inf).logsumexp(-1)
+
+
 class Learner(lightning.LightningModule):
-    def __init__(self, network: Network, recipe: Recipe, windows: Windows, loaders: int) -> None:
+    """The schedule, the optimiser and the report. A subclass brings data and losses."""
+
+    def __init__(self, recipe: Recipe, loaders: int) -> None:
         super().__init__()
-        self.network, self._recipe, self._windows, self._loaders = network, recipe, windows, loaders
-        self.hand = None
-        if recipe.render.hand_loss:
-            blank = torch.zeros(1, *recipe.input.frame_shape, dtype=torch.uint8)
-            size = network.encoder.eval()(network.normalise(blank)).numel()
-            self.hand = torch.nn.Linear(size, TARGETS)
+        self.recipe, self.loaders = recipe, loaders
         self._totals = torch.zeros(3)
         self._started = 0.0
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        draws = Draws(self._windows.examples, self._recipe)
-        draws.share(self.global_rank, self.trainer.world_size)
-        draws.set_epoch(self.current_epoch)
-        return DataLoader(
-            self._windows,
-            min(self._recipe.optimiser.batch_size, len(draws)),
-            sampler=draws,
-            drop_last=True,
-            num_workers=self._loaders,
-            persistent_workers=self._loaders > 0,
-            pin_memory=self.device.type == "cuda",
-        )
+    def losses(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
+        """What is minimised; then for the report, the cross-entropy and the share right."""
+        raise NotImplementedError
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        settings = self._recipe.optimiser
+        settings = self.recipe.optimiser
         parameters = list(self.parameters())
         groups: list[dict[str, Any]] = [
             {"params": [p for p in parameters if p.ndim in (2, 4, 5)]},
@@ -96,33 +88,18 @@ class Learner(lightning.LightningModule):
     def on_train_epoch_start(self) -> None:
         self._totals, self._started = torch.zeros(3, device=self.device), time.monotonic()
 
-    def training_step(self, batch: tuple[Tensor, Tensor, Tensor], index: int) -> Tensor:
-        settings, length = self._recipe.optimiser, self._recipe.input.frames
+    def training_step(self, batch: tuple[Tensor, ...], index: int) -> Tensor:
+        settings = self.recipe.optimiser
         # Rate and dropout follow from the position alone, so a resumed run repeats an unbroken one.
         progress = (
             self.current_epoch + index / self.trainer.num_training_batches
         ) / settings.epochs
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate_at(progress, settings)
-        torch.manual_seed(hash((self._recipe.seed, self.current_epoch, index, self.global_rank)))
+        torch.manual_seed(hash((self.recipe.seed, self.current_epoch, index, self.global_rank)))
 
-        frames, allowed, hands = batch
-        features = self.network.encode_windows(frames)
-        windows = [features[:, at : at + length] for at in self._recipe.windows.offsets]
-        logs = self.network.logits(torch.stack(windows, 1).flatten(0, 1)).float().log_softmax(-1)
-        allowed = allowed.flatten(0, 1)
-        missed = -logs.masked_fill(~allowed, -math.inf).logsumexp(-1).mean()
-        loss = torch.lerp(missed, -logs.mean(), settings.label_smoothing)
-        if self.hand is not None:
-            errors = functional.smooth_l1_loss(
-                self.hand(features.flatten(2)).float(),
-                hands.nan_to_num(),
-                reduction="none",
-                beta=0.5,
-            )
-            loss = loss + self._recipe.render.hand_loss * (errors * hands.isfinite()).mean()
-        right = allowed.gather(1, logs.argmax(1, keepdim=True)).float().mean()
-        self._totals += torch.stack([missed.detach(), right, torch.ones_like(right)])
+        loss, entropy, right = self.losses(batch)
+        self._totals += torch.stack([entropy, right, torch.ones_like(right)]).detach()
         return loss
 
     def on_train_epoch_end(self) -> None:
@@ -134,15 +111,61 @@ class Learner(lightning.LightningModule):
             )
 
 
-def fit(network: Network, recipe: Recipe, windows: Windows, run: Path, hardware: Hardware) -> bool:
+class WindowLearner(Learner):
+    def __init__(self, network: Network, recipe: Recipe, windows: Windows, loaders: int) -> None:
+        super().__init__(recipe, loaders)
+        self.network, self._windows = network, windows
+        self.hand = None
+        if recipe.render.hand_loss:
+            blank = torch.zeros(1, *recipe.input.frame_shape, dtype=torch.uint8)
+            size = network.encoder.eval()(network.normalise(blank)).numel()
+            self.hand = torch.nn.Linear(size, TARGETS)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        draws = Draws(self._windows.examples, self.recipe)
+        draws.share(self.global_rank, self.trainer.world_size)
+        draws.set_epoch(self.current_epoch)
+        return DataLoader(
+            self._windows,
+            min(self.recipe.optimiser.batch_size, len(draws)),
+            sampler=draws,
+            drop_last=True,
+            num_workers=self.loaders,
+            persistent_workers=self.loaders > 0,
+            pin_memory=self.device.type == "cuda",
+        )
+
+    def losses(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
+        settings, length = self.recipe.optimiser, self.recipe.input.frames
+        frames, allowed, hands = batch
+        features = self.network.encode_windows(frames)
+        windows = [features[:, at : at + length] for at in self.recipe.windows.offsets]
+        logs = self.network.logits(torch.stack(windows, 1).flatten(0, 1)).float().log_softmax(-1)
+        allowed = allowed.flatten(0, 1)
+        entropy = missed(logs, allowed).mean()
+        loss = torch.lerp(entropy, -logs.mean(), settings.label_smoothing)
+        if self.hand is not None:
+            errors = functional.smooth_l1_loss(
+                self.hand(features.flatten(2)).float(),
+                hands.nan_to_num(),
+                reduction="none",
+                beta=0.5,
+            )
+            loss = loss + self.recipe.render.hand_loss * (errors * hands.isfinite()).mean()
+        right = allowed.gather(1, logs.argmax(1, keepdim=True)).float().mean()
+        return loss, entropy, right
+
+
+def fit(learner: Learner, run: Path, hardware: Hardware) -> bool:
     """Train, going on from the run's last whole epoch. False in all processes but the first."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module="lightning")
     on_gpu = torch.cuda.is_available()
+    in_bf16 = learner.recipe.optimiser.bf16 and torch.cpu._is_avx512_bf16_supported()
     torch.set_num_threads(max(1, hardware.cores // hardware.processes - hardware.loaders))
     reuse_freed_memory(2**29)
-    for module in network.modules():
+    for module in learner.modules():
         if layout := LAYOUTS.get(type(module)):
             module.to(memory_format=layout)  # type: ignore[call-overload]
     resume = run / RESUME_FILE
@@ -151,8 +174,8 @@ def fit(network: Network, recipe: Recipe, windows: Windows, run: Path, hardware:
         accelerator="cuda" if on_gpu else "cpu",
         devices=hardware.processes,
         strategy="ddp" if hardware.processes > 1 else "auto",
-        precision="16-mixed" if on_gpu else "32-true",
-        max_epochs=recipe.optimiser.epochs,
+        precision="16-mixed" if on_gpu else "bf16-mixed" if in_bf16 else "32-true",
+        max_epochs=learner.recipe.optimiser.epochs,
         gradient_clip_val=5,
         use_distributed_sampler=False,
         callbacks=[saver, RichProgressBar()] if console.is_terminal else [saver],
@@ -163,6 +186,5 @@ def fit(network: Network, recipe: Recipe, windows: Windows, run: Path, hardware:
     )
     if resume.exists() and trainer.is_global_zero:
         console.print("Resuming from the last finished epoch.")
-    learner = Learner(network, recipe, windows, hardware.loaders).train()
-    trainer.fit(learner, ckpt_path=resume if resume.exists() else None, weights_only=True)
+    trainer.fit(learner.train(), ckpt_path=resume if resume.exists() else None, weights_only=True)
     return trainer.is_global_zero

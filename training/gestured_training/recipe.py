@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from gestured.cards import InputSpec, Source, SpotterSettings, Strict
 from gestured.errors import InvalidRequestError, NotFoundError, explain
@@ -34,6 +34,14 @@ class HandFormerSettings(Strict):
         description="What time filters take from a frame: where things are, or only what.",
     )
     dropout: float = 0.1
+
+
+class HandsSettings(Strict):
+    family: Literal["hands"]
+    motion: HandFormerSettings = Field(description="Its stages that see one frame encode a patch.")
+    width: int = 128
+    hidden: int = 160
+    dilations: tuple[int, ...] = (1, 2, 4, 8, 8)
 
 
 class MmeP3dSettings(Strict):
@@ -89,6 +97,8 @@ class Rendering(Strict):
     gestures: bool = Field(default=False, description="Otherwise scenes only supply `none`.")
     hand_loss: float = Field(default=0, description="The weight of following the rendered hand.")
     per_epoch: int | None = Field(default=None, description="Scenes drawn in one epoch.")
+    tracked: float = Field(default=0, ge=0, le=1, description="Share that the real tracker sees.")
+    skeletons: int = Field(default=0, ge=0, description="Scenes that are performed but not drawn.")
 
 
 class Optimiser(Strict):
@@ -100,11 +110,12 @@ class Optimiser(Strict):
     epochs: int = Field(default=100, ge=1)
     batch_size: int = Field(default=16, ge=2)
     label_smoothing: float = 0
+    bf16: bool = Field(default=False, description="On a CPU that has instructions for it.")
 
 
 class Recipe(Strict):
     description: str = ""
-    model: HandFormerSettings | MmeP3dSettings | LstmSettings | CnnSettings = Field(
+    model: HandFormerSettings | HandsSettings | MmeP3dSettings | LstmSettings | CnnSettings = Field(
         discriminator="family"
     )
     input: InputSpec
@@ -125,6 +136,18 @@ class Recipe(Strict):
     compress_cache: bool = Field(default=False, description="Keep decoded pictures as JPEG.")
     seed: int = Field(default=0, ge=0)
     trained_on: tuple[Source, ...] = ()
+
+    @model_validator(mode="after")
+    def _input_suits_model(self) -> Self:
+        self.input.check_for_model()
+        if isinstance(self.model, HandsSettings) != (self.input.patch is not None):
+            raise ValueError("the `hands` family, and no other, takes `input.patch`")
+        if isinstance(self.model, HandsSettings):
+            if self.input.channels != ("flow", "difference"):
+                raise ValueError("the `hands` family's channels are flow and difference")
+            if self.input.frames < 2 * sum(self.model.dilations) + 2:
+                raise ValueError("`input.frames` is less than the dilations reach")
+        return self
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)

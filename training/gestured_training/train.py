@@ -8,11 +8,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from gestured.cards import Score, Source
+from gestured.cards import Card, Score, Source
 from gestured.console import console
 from gestured.errors import InvalidRequestError
 from gestured_training.calibration import fit_temperature, predict
-from gestured_training.checkpoints import VALIDATION_WINDOWS, Checkpoint, card_for, network_for
+from gestured_training.checkpoints import (
+    VALIDATION_INPUTS,
+    VALIDATION_WINDOWS,
+    Checkpoint,
+    card_for,
+    network_for,
+)
 from gestured_training.data.cache import Cache
 from gestured_training.data.discover import find_recordings
 from gestured_training.data.labels import Labels
@@ -20,15 +26,23 @@ from gestured_training.data.recordings import NONE, Recording
 from gestured_training.data.splits import assign_splits
 from gestured_training.data.takes import Take
 from gestured_training.data.windows import Windows, examples_in, leaves_gaps
-from gestured_training.fit import Hardware, fit
+from gestured_training.fit import Hardware, WindowLearner, fit
 from gestured_training.metrics import ClipScores, score_clips
+from gestured_training.models import AnyNetwork
+from gestured_training.models.hands import HandsNetwork
 from gestured_training.models.network import Network
 from gestured_training.recipe import Recipe
+from gestured_training.tracked.batches import Batches
+from gestured_training.tracked.learner import SequenceLearner
+from gestured_training.tracked.observed import Shards
+from gestured_training.tracked.train import gather, validate
 
 VALIDATION_SEEDS = 1_000_000
 """Rendered scenes are trained on from seed 0, and validated on from here."""
 MAX_SAVED_BYTES = 256 * 2**20
 OWN_CLIPS = Source(name="The trainer's own clips", licence="Not stated")
+
+Fitted = tuple[AnyNetwork, Card, dict[str, ClipScores]]
 
 
 @dataclass(frozen=True)
@@ -58,10 +72,10 @@ def _claim(plan: Plan, recordings: Sequence[Recording]) -> None:
         file.write_text(digest)
 
 
-def _inherit(network: Network, labels: Labels, base: Checkpoint) -> None:
+def _inherit(network: AnyNetwork, labels: Labels, base: Checkpoint) -> None:
     """Start from another model's weights, keeping the outputs for the labels it already has."""
     state, given = network.state_dict(), base.network.state_dict()
-    outputs = [name for name, _ in network.head.named_parameters(prefix="head")][-2:]
+    outputs = network.output_names()
     for name in state.keys() - {"temperature", "bias", *outputs}:
         if name not in given or given[name].shape != state[name].shape:
             raise InvalidRequestError("The recipe's network is not that of the model in --from.")
@@ -71,6 +85,10 @@ def _inherit(network: Network, labels: Labels, base: Checkpoint) -> None:
             for name in outputs:
                 state[name][row] = given[name][base.card.labels.index(label)]
     network.load_state_dict(state)
+
+
+def _validation_seeds(recipe: Recipe) -> range:
+    return range(VALIDATION_SEEDS, VALIDATION_SEEDS + min(400, -(-recipe.render.scenes // 25)))
 
 
 def _gather(plan: Plan, recordings: Sequence[Recording], folder: Path) -> dict[str, list[Take]]:
@@ -84,8 +102,7 @@ def _gather(plan: Plan, recordings: Sequence[Recording], folder: Path) -> dict[s
         takes[recording.split or "train"].append(take)
     behind = [r for r in recordings if r.split == "train" and r.label == NONE]
     takes["train"] += cache.render(range(render.scenes), render.gestures, behind)
-    seeds = range(VALIDATION_SEEDS, VALIDATION_SEEDS + -(-render.scenes // 25))
-    takes["validation"] += cache.render(seeds, render.gestures, ())
+    takes["validation"] += cache.render(_validation_seeds(plan.recipe), render.gestures, ())
     return takes
 
 
@@ -123,14 +140,29 @@ def _calibrate(
     return {kind: score_clips(labels.names, found) for kind, found in pairs.items()}
 
 
-def train(plan: Plan) -> dict[str, ClipScores]:
-    """Train, or go on training, and return the validation scores."""
-    recipe, folder = plan.recipe, plan.cache or plan.run / "cache"
-    if plan.data is None and not recipe.render.gestures:
-        raise InvalidRequestError("This recipe needs clips: give --data.")
-    found = find_recordings(plan.data, folder, recipe.protocol) if plan.data else []
-    recordings = assign_splits(found, recipe.validation, recipe.seed, plan.test_people)
-    takes = _gather(plan, recordings, folder)
+def _announce(plan: Plan, recordings: Sequence[Recording], labels: Labels, *counts: int) -> None:
+    if not counts[1]:
+        raise InvalidRequestError("Nothing is left to validate on: give two clips of a class.")
+    plan.run.mkdir(parents=True, exist_ok=True)
+    _claim(plan, recordings)
+    held_out = sorted({r.person for r in recordings if r.person and r.split != "train"})
+    console.print(
+        f"{counts[0]} examples to train on and {counts[1]} to validate on. "
+        f"Labels: {', '.join(labels.names)}."
+        + (f" People held out: {', '.join(held_out[:20])}." if held_out else "")
+    )
+
+
+def _start(plan: Plan, labels: Labels) -> AnyNetwork:
+    torch.manual_seed(plan.recipe.seed)
+    network = network_for(plan.recipe, labels)
+    if plan.base:
+        _inherit(network, labels, plan.base)
+    return network
+
+
+def _fit_windows(plan: Plan, recordings: Sequence[Recording], folder: Path) -> Fitted | None:
+    recipe, takes = plan.recipe, _gather(plan, recordings, folder)
     labels = _labels(takes, recipe)
     training, validation = (
         Windows(
@@ -138,34 +170,52 @@ def train(plan: Plan) -> dict[str, ClipScores]:
         )
         for s in ("train", "validation")
     )
-    if not validation.examples:
-        raise InvalidRequestError("Nothing is left to validate on: give two clips of a class.")
-    plan.run.mkdir(parents=True, exist_ok=True)
-    _claim(plan, recordings)
-    held_out = sorted({r.person for r in recordings if r.person and r.split != "train"})
-    console.print(
-        f"{len(training)} examples to train on and {len(validation)} to validate on. "
-        f"Labels: {', '.join(labels.names)}."
-        + (f" People held out: {', '.join(held_out[:20])}." if held_out else "")
-    )
-
-    torch.manual_seed(recipe.seed)
-    network = network_for(recipe, labels)
-    if plan.base:
-        _inherit(network, labels, plan.base)
-    if not fit(network, recipe, training, plan.run, plan.hardware):
-        return {}
+    _announce(plan, recordings, labels, len(training), len(validation))
+    network = _start(plan, labels)
+    assert isinstance(network, Network)
+    learner = WindowLearner(network, recipe, training, plan.hardware.loaders)
+    if not fit(learner, plan.run, plan.hardware):
+        return None
     network.eval().to("cuda" if torch.cuda.is_available() else "cpu")
     scores = _calibrate(network, plan, labels, validation)
-
     # Export checks itself against these, even after the data has moved. Real clips come first.
     count = min(64, max(1, MAX_SAVED_BYTES // validation[0][0].nbytes), len(validation))
     np.save(plan.run / VALIDATION_WINDOWS, np.stack([validation[i][0] for i in range(count)]))
+    return network, card_for(recipe, labels, network.cpu()), scores
+
+
+def _fit_sequences(plan: Plan, recordings: Sequence[Recording], folder: Path) -> Fitted | None:
+    recipe, shards = plan.recipe, Shards(folder, plan.recipe.input, plan.hardware.cores)
+    takes = gather(recipe, recordings, shards, _validation_seeds(recipe))
+    labels = Labels.of(takes.labels(), recipe)
+    _announce(plan, recordings, labels, len(takes.real + takes.scenes), len(takes.validation))
+    network = _start(plan, labels)
+    assert isinstance(network, HandsNetwork)
+    batches = Batches(recipe, labels, takes.groups(recipe))
+    learner = SequenceLearner(network, recipe, batches, plan.hardware.loaders)
+    if not fit(learner, plan.run, plan.hardware):
+        return None
+    card = card_for(recipe, labels, network.eval().cpu())
+    scores, inputs = validate(network, card, takes.validation)
+    np.savez(plan.run / VALIDATION_INPUTS, allow_pickle=False, **inputs)
+    return network, card, scores
+
+
+def train(plan: Plan) -> dict[str, ClipScores]:
+    """Train, or go on training, and return the validation scores."""
+    recipe, folder = plan.recipe, plan.cache or plan.run / "cache"
+    if plan.data is None and not recipe.render.gestures:
+        raise InvalidRequestError("This recipe needs clips: give --data.")
+    found = find_recordings(plan.data, folder, recipe.protocol) if plan.data else []
+    recordings = assign_splits(found, recipe.validation, recipe.seed, plan.test_people)
+    fitted = (_fit_sequences if recipe.input.patch else _fit_windows)(plan, recordings, folder)
+    if fitted is None:
+        return {}
+    network, card, scores = fitted
     trained = {r.fingerprint for r in recordings if r.split == "train"}
     trained |= plan.base.trained_clips if plan.base else set()
     sources = recipe.trained_on + ((OWN_CLIPS,) if plan.base or not recipe.trained_on else ())
     measured = tuple(Score(data=k, clips=s.clips, accuracy=s.accuracy) for k, s in scores.items())
-    card = card_for(recipe, labels, network.cpu())
     card = card.model_copy(update={"trained_on": sources, "scores": measured})
     Checkpoint(network, recipe, card, frozenset(trained)).save(plan.run)
     return scores

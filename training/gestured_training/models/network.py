@@ -63,6 +63,10 @@ class Network(nn.Module):
         self.register_buffer("bias", torch.zeros(classes))
         self.register_buffer("mirror", None if mirror is None else torch.tensor(mirror), False)
 
+    def output_names(self) -> list[str]:
+        """The parameters that have a row for each class."""
+        return [name for name, _ in self.head.named_parameters(prefix="head")][-2:]
+
     def encode(self, frames: Tensor) -> Tensor:
         x = self.normalise(frames)
         both = self.mirror is not None and not self.training

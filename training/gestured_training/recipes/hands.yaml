@@ -1,0 +1,43 @@
+description: >-
+  Thirteen gestures, from each person's movement and tracked hand, seen by a camera that faces them.
+  It was trained mostly on rendered people, so measure it on your own camera.
+model:
+  family: hands
+  motion:
+    family: handformer
+    widths: [32, 64, 64, 96]
+    depths: [0, 0, 1, 0]
+    attention_widths: [16, 16]
+    mlp_ratio: 2
+    stem_kernel: 6
+    stem_stride: 4
+    time_filters: 1
+input: {channels: [flow, difference], width: 384, height: 288, fit: shrink, patch: 48, frames: 48, fps: 12}
+classes: 14
+symmetric_labels: [swipe_up, swipe_down, wave, push, zoom_in, zoom_out, thumb_up, thumb_down, stop]
+average_mirror: true
+spotter:
+  threshold: 0.7
+  sustained: [wave]
+  held: [stop, thumb_up, thumb_down]
+  turning: [circle_clockwise, circle_counterclockwise]
+render: {scenes: 3000, skeletons: 12000, tracked: 0.4, gestures: true, per_epoch: 3000, hand_loss: 0.5}
+optimiser:
+  kind: adamw
+  rate: 0.003
+  final_rate: 0
+  warm_up: 0.04
+  weight_decay: 0.05
+  label_smoothing: 0.01
+  batch_size: 16
+  epochs: 8
+  bf16: true
+trained_on:
+  - {name: Rendered people, licence: Apache-2.0}
+  - {name: "XUranus/AirGesture: one person's swipes and waves", licence: "MIT, © 2026 XUranus"}
+  - {name: "intel-iot-devkit/sample-videos, as none and as backdrops", licence: CC BY 4.0}
+  - name: >-
+      Indian Sign Language emergency words, V. Adithya and R. Rajesh, Mendeley Data,
+      DOI 10.17632/2vfdm42337.1, as none
+    licence: CC BY 4.0, as other users of the data report
+  - {name: "Hand landmarks from MediaPipe Hands, by Google", licence: Apache-2.0}

@@ -1,0 +1,76 @@
+"""The losses of a model that tracks hands."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.data import DataLoader
+
+from gestured_training.fit import Learner, missed
+from gestured_training.models.hands import HandsNetwork, normalise
+from gestured_training.recipe import Recipe
+from gestured_training.tracked.batches import Batches
+from gestured_training.tracked.targets import FOLLOWED
+
+GESTURE_WEIGHT = 2.0
+"""Steps that must name a gesture are few."""
+WORST_STEP_WEIGHT = 0.05
+"""One wrong step is a false event, however many right ones surround it."""
+SUMMARY_WEIGHT, HEADING_WEIGHT, SOMEWHERE_WEIGHT = 0.35, 0.15, 0.3
+
+
+def _known_error(found: Tensor, wanted: Tensor) -> Tensor:
+    """The mean error where `wanted` is not NaN."""
+    errors = functional.smooth_l1_loss(
+        found.float(), wanted.nan_to_num(), reduction="none", beta=0.5
+    )
+    known = wanted.isfinite()
+    return (errors * known).sum() / known.sum().clamp(min=100)
+
+
+class SequenceLearner(Learner):
+    def __init__(
+        self, network: HandsNetwork, recipe: Recipe, batches: Batches, loaders: int
+    ) -> None:
+        super().__init__(recipe, loaders)
+        self.network, self._batches = network, batches
+        self.follow = nn.Linear(network.features, FOLLOWED)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        self._batches.epoch, processes = self.current_epoch, self.trainer.world_size
+        count = max(1, len(self._batches) // processes)
+        own = range(self.global_rank, count * processes, processes)
+        return DataLoader(self._batches, None, sampler=own, num_workers=self.loaders)
+
+    def losses(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
+        geometry, now, so_far, heading, somewhere, has_patch, patches, gains, followed = batch
+        network, smoothing = self.network, self.recipe.optimiser.label_smoothing
+        if torch.is_autocast_enabled(self.device.type):
+            gains = gains.to(torch.get_autocast_dtype(self.device.type))
+        encoded = network.encoder(normalise(patches, gains))
+        features = encoded.new_zeros(*has_patch.shape, encoded.shape[1])
+        features[has_patch] = encoded[: int(has_patch.sum())]
+        steps, headed, summaries = network.every_step(features, geometry)
+        steps, summaries = steps.float().log_softmax(-1), summaries.float().log_softmax(-1)
+
+        errors, needed = missed(steps, now), ~now[..., 0]
+        weights = ~now.all(-1) * (1 + (GESTURE_WEIGHT - 1) * needed)
+        loss = (torch.lerp(errors, -steps.mean(-1), smoothing) * weights).sum() / weights.sum()
+        loss = loss + WORST_STEP_WEIGHT * (errors * ~needed).amax(1).mean()
+        best = steps.amax(1).gather(1, somewhere.clamp(min=0)[:, None])[:, 0]
+        loss = loss - SOMEWHERE_WEIGHT * (best * (somewhere >= 0)).mean()
+
+        counted = ~so_far.all(-1)
+        counted = counted / counted.sum(1, keepdim=True).clamp(min=1) / len(counted)
+        errors = missed(summaries, so_far)
+        smoothed = torch.lerp(errors, -summaries.mean(-1), smoothing)
+        loss = loss + SUMMARY_WEIGHT * (smoothed * counted).sum()
+        loss = loss + HEADING_WEIGHT * _known_error(headed, heading)
+        loss = loss + self.recipe.render.hand_loss * _known_error(self.follow(encoded), followed)
+        right = so_far.gather(2, summaries.argmax(2, keepdim=True))[..., 0]
+        return (
+            loss,
+            (errors * counted).sum(),
+            (right * counted).sum() / counted.sum().clamp(min=1e-6),
+        )

@@ -1,0 +1,98 @@
+"""Gathering a tracking model's data, and scoring it on what was held out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from gestured.cards import Card
+from gestured.engines import Tensor
+from gestured.stages import summary_frames
+from gestured_training.data.recordings import NONE, Recording
+from gestured_training.metrics import ClipScores, score_clips
+from gestured_training.models.hands import HandsNetwork
+from gestured_training.recipe import Recipe
+from gestured_training.tracked.batches import STEPS
+from gestured_training.tracked.observed import Observed, Shards
+
+SKELETON_SEEDS = 500_000
+"""Skeletons are performed from this seed up, so that none repeats a drawn scene."""
+REAL_SHARE = 0.05
+"""Of the draws. There are few real clips, and most are `none`: drawn more often, they would teach
+that whatever looks real is no gesture."""
+SAVED_CLIPS = 24
+
+
+class Takes(NamedTuple):
+    real: list[Observed]
+    scenes: list[Observed]
+    skeletons: list[Observed]
+    validation: list[Observed]
+
+    def labels(self) -> set[str]:
+        takes = self.real + self.scenes + self.skeletons
+        found = {take.label for take in takes} | {s.label for take in takes for s in take.strokes}
+        return {label for label in found if label} | {NONE}
+
+    def groups(self, recipe: Recipe) -> list[tuple[Sequence[Observed], float]]:
+        """The takes of each kind, and how many go into a batch."""
+        size = recipe.optimiser.batch_size
+        # A long recording is drawn as often as the clips that it could be cut into.
+        real = [take for take in self.real for _ in range(max(1, len(take.times) // STEPS))]
+        share = max(REAL_SHARE, len(real) / max(1, len(real) + len(self.scenes)))
+        return [(self.scenes, size), (real, size * share), (self.skeletons, size)]
+
+
+def gather(
+    recipe: Recipe, recordings: Sequence[Recording], shards: Shards, held_out: range
+) -> Takes:
+    render = recipe.render
+    training, validation = (
+        [r for r in recordings if r.split == s] for s in ("train", "validation")
+    )
+    behind = [recording for recording in training if recording.label == NONE]
+    return Takes(
+        shards.recordings(training),
+        shards.scenes(range(render.scenes), behind, render.tracked),
+        shards.skeletons(range(SKELETON_SEEDS, SKELETON_SEEDS + render.skeletons)),
+        shards.recordings(validation) + shards.scenes(held_out, behind, tracked=1),
+    )
+
+
+@torch.inference_mode()
+def _rows(network: HandsNetwork, take: Observed, length: int) -> Tensor:
+    """A take's first steps, as the summary stage is given them."""
+    assert take.patches is not None
+    blank = np.zeros((1, *take.patches.shape[1:]), np.uint8)
+    features = network.encode(torch.tensor(np.concatenate([take.patches, blank]))).numpy()
+    features[-1] = 0
+    rows = np.hstack([features[take.patch_at], take.geometry])[: length - 2]
+    return np.pad(rows, ((length - len(rows), 0), (0, 0))).astype(np.float16)
+
+
+@torch.inference_mode()
+def validate(
+    network: HandsNetwork, card: Card, takes: Sequence[Observed]
+) -> tuple[dict[str, ClipScores], dict[str, Tensor]]:
+    """Scores on the takes with at most one gesture, and some of each stage's inputs for export."""
+    length = summary_frames(card)
+    pairs: dict[str, list[tuple[str, str]]] = {}
+    clips = []
+    for take in takes:
+        strokes = [s for s in take.strokes if s.start_s < take.times[: length - 2][-1]]
+        if len({stroke.label for stroke in strokes}) > 1:
+            continue
+        clips.append(rows := _rows(network, take, length))
+        answer = card.labels[int(network.summary(torch.tensor(rows[None]).float()).argmax())]
+        kind = "validation clips" if take.truth is None else "rendered validation scenes"
+        truth = take.label or (strokes[0].label if strokes else NONE)
+        pairs.setdefault(kind, []).append((truth, answer))
+    patches = np.concatenate([t.patches[::4] for t in takes[:SAVED_CLIPS] if t.patches is not None])
+    summaries = np.stack(clips[:SAVED_CLIPS])
+    inputs = {
+        "encoder": np.concatenate([patches, np.zeros((1, *patches.shape[1:]), np.uint8)]),
+        "summary": summaries,
+        "head": summaries[:, -card.input.frames - 8 : -8],
+    }
+    return {kind: score_clips(card.labels, found) for kind, found in pairs.items()}, inputs
