@@ -125,12 +125,12 @@ def talk(p: Performer) -> None:
     """One loose hand or both."""
     dice = p.dice
     _glance(p, 0.6)
-    size, beat, seconds = dice(0.015, 0.07), dice(0.25, 0.6), dice(1, 2.8)
-    v = min(1, p.stage.neck[1] + p.stage.span(dice(0.05, 0.35))[1])
+    size, beat, seconds = dice(0.015, 0.07), dice(0.25, 0.6), dice(0.4, 2.6)
+    v = min(1, p.stage.neck[1] + p.stage.span(dice(-0.05, 0.35))[1])
 
     def gesticulate() -> None:
-        u = p.stage.neck[0] + p.side * p.stage.span(dice(0.03, 0.3))[0]
-        loose = {"roll": dice.around(70), "pitch": dice(20, 90), "twist": dice(20, 190)}
+        u = p.stage.neck[0] + p.side * p.stage.span(dice(0.03, 0.4))[0]
+        loose = {"roll": dice.around(70), "pitch": dice(10, 90), "twist": dice(10, 190)}
         shape = dice.pick((shapes.relaxed, shapes.relaxed, shapes.flat, shapes.claw))(dice)
         p.move(p.palm_at(u, v, **loose, **shape), dice(0.4, 0.8))
         _fiddle(p, size, beat, seconds)

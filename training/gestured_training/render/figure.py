@@ -27,7 +27,8 @@ def _fixed(pixels: Floats) -> NDArray[np.int32]:
 
 
 def _paint(colour: Floats, light: float = 1) -> list[float]:
-    return [*(colour * light).tolist(), 255]
+    red, green, blue = colour.tolist()
+    return [red * light, green * light, blue * light, 255]
 
 
 def _capsule(canvas: Canvas, points: NDArray[np.int32], pixels: float, paint: list[float]) -> None:
@@ -63,15 +64,19 @@ class Figure:
         cuff = joints[ELBOW] * 0.3 + joints[WRIST] * 0.7
         joints = np.vstack([joints, cuff])
         fixed, scales = _fixed(joints), joints[:, 2].tolist()
-        lamp = self.lamp * (0.14 * (OVERSAMPLE << SUBPIXEL_BITS))
+
+        def lit_side(pixels: float) -> NDArray[np.int32]:
+            return _fixed(self.lamp * (0.14 * pixels))
+
+        cores = fixed + lit_side(0.02 * scales[WRIST + 9])
         skin, shirt = self.skin * light, self.shirt * 1.1
 
-        def limb(which: slice | list[int], pixels: float, colour: Floats) -> None:
+        def limb(which: slice | list[int], pixels: float, colour: Floats, light: float = 1) -> None:
             """A dark capsule with a lit core, which gives flow something to hold on to."""
             pixels *= self.build
-            _capsule(canvas, fixed[which], pixels, _paint(colour, self.shade))
-            core = fixed[which] + (lamp * pixels).astype(np.int32)
-            _capsule(canvas, core, pixels * 0.6, _paint(colour))
+            _capsule(canvas, fixed[which], pixels, _paint(colour, self.shade * light))
+            core = cores[which] if isinstance(which, slice) else fixed[which] + lit_side(pixels)
+            _capsule(canvas, core, pixels * 0.6, _paint(colour, light))
 
         def palm() -> None:
             scale, hull = scales[WRIST + 9], np.asarray(cv2.convexHull(fixed[PALM]), np.int32)
@@ -90,13 +95,13 @@ class Figure:
         limb([-1, WRIST], 0.052 * scales[WRIST], skin * 0.95)
         forearm = shirt if self.sleeves == 2 else (skin + self.skin) * 0.46
         limb([ELBOW, -1], 0.068 * scales[-1], forearm)
+        if joints[WRIST:, 1].min() * OVERSAMPLE > 1.1 * len(canvas):
+            return
         nearest = [(scales[part.stop - 1], part, metres) for part, metres in PHALANGES]
         middle = (scales[WRIST + 5] + scales[WRIST + 17] + scales[WRIST + 9]) / 3 * 0.995
         for scale, part, metres in sorted([*nearest, (middle, slice(0), 0)], key=lambda p: p[0]):
             if metres:
-                limb(
-                    part, metres * scale, skin * (0.97 + 0.12 * math.tanh(8 * (scale / middle - 1)))
-                )
+                limb(part, metres * scale, skin, 0.97 + 0.12 * math.tanh(8 * (scale / middle - 1)))
             else:
                 palm()
 

@@ -61,8 +61,8 @@ def zoom(p: Performer, label: str, opens: bool) -> None:
     """Seen from the front, or from the side like a beak."""
     dice = p.dice
     first, last = shapes.closed_and_open(dice)[:: 1 if opens else -1]
-    roll, twist = -p.side * dice(-15, dice.pick((25, 60))), dice(-10, dice.pick((40, 110)))
-    pitch = dice(-10, 45)
+    roll, twist = -p.side * dice(-25, dice.pick((25, 70))), dice(-10, dice.pick((40, 110)))
+    pitch = dice(-10, dice.pick((35, 75)))
     start = p.palm_at(*p.spot(), roll=roll, pitch=pitch, twist=twist, **first)
     if p.hovers and p.resting and dice.chance(0.7):
         start = p.nudged(dice.around(0.02), dice.around(0.02), roll=roll, twist=twist, **first)
@@ -79,7 +79,7 @@ def zoom(p: Performer, label: str, opens: bool) -> None:
         **last,
     )
     p.stroke(label, end, dice.scale(0.22, 1.1))
-    p.wait(0.15, 0.6)
+    p.wait(0.2, 0.7)
 
 
 def _hold(p: Performer, label: str, known_s: float) -> None:

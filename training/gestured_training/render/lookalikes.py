@@ -21,8 +21,8 @@ def _put_away(p: Performer) -> None:
 
 def _wander(p: Performer, seconds: float) -> None:
     dice = p.dice
-    size, hertz, lean = dice.scale(0.015, 0.1), dice.scale(0.15, 0.5), dice(0, 250)
-    size = min(size, 0.16 / max(p.stage.span(1)))
+    size, hertz, lean = dice.scale(0.015, 0.14), dice.scale(0.15, 0.5), dice(0, 250)
+    size = min(size, 0.2 / max(p.stage.span(1)))
 
     def path(times: Floats) -> dict[str, Floats]:
         # The pace varies, with near stops, as it does when a pointer goes from thing to thing.
@@ -35,11 +35,22 @@ def _wander(p: Performer, seconds: float) -> None:
 
 def point(p: Performer) -> None:
     """A finger or two as a pointer."""
-    _show(p, shapes.pointing(p.dice), pitch=p.dice(0, 65))
-    for _ in range(p.dice.pick((1, 1, 2))):
-        _wander(p, p.dice(1.5, 3))
-        if p.dice.chance(0.25):
+    dice, fingers = p.dice, p.dice.pick((1, 2))
+    _show(p, shapes.pointing(dice, fingers), pitch=dice(0, 70))
+    for _ in range(dice.pick((1, 1, 2))):
+        if dice.chance(0.7):
+            _wander(p, dice(1.2, 3))
+        else:  # from one thing to the next; with two fingers, a long way would be a swipe
+            for _ in range(dice.pick((2, 3))):
+                (u, v), hand, share = p.spot(), p.hand, dice(0.4, 1) / fingers
+                turn = {"roll": hand.roll + dice.around(25), "pitch": dice(0, 70)}
+                to = hand._replace(u=hand.u + share * (u - hand.u + dice.around(0.1)), **turn)
+                p.move(to._replace(v=hand.v + share * (v + 0.12 - hand.v)), dice(0.4, 1.1))
+                p.wait(0, 0.4)
+        if dice.chance(0.25):
             _click(p)
+        elif dice.chance(0.3):
+            p.move(p.nudged(dice.around(0.03), **shapes.pointing(dice)), dice(0.2, 0.5))
     _put_away(p)
 
 
@@ -58,6 +69,8 @@ def click(p: Performer) -> None:
     for _ in range(p.dice.pick((1, 2))):
         p.wait(0.1, 0.8)
         _click(p)
+    if p.dice.chance(0.5):
+        _wander(p, p.dice(0.5, 1.2))
     _put_away(p)
 
 

@@ -119,7 +119,7 @@ class Performer:
         self._rests = {s: self._on_wheel(s) if stage.wheel else self._in_lap(s) for s in (-1, 1)}
         if self.hovers:
             loose = shapes.loose_fist(dice) if dice.chance(0.7) else shapes.pointing(dice)
-            turn = {"roll": -self.side * dice(-10, 45), "pitch": dice(0, 55), "twist": dice(0, 70)}
+            turn = {"roll": -self.side * dice(-10, 45), "pitch": dice(0, 80), "twist": dice(0, 80)}
             self._rests[self.side] = self.palm_at(*self.spot(), **turn, **loose)
         if leans:
             turn = {"roll": self.side * dice(0, 60), "twist": dice(70, 180)}
@@ -153,11 +153,11 @@ class Performer:
     def _in_lap(self, side: int) -> Hand:
         stage, dice = self.stage, self.dice
         depth = (stage.reach + stage.distance) / 2
-        lap = stage.neck[1] + stage.span(dice(0.42, 0.62), depth)[1]
+        lap = stage.neck[1] + stage.span(dice(0.42, 0.75), depth)[1]
         hidden = 1.08 + stage.span(HAND_M * dice(0.6, 1.1), depth)[1]
         u = stage.neck[0] + side * stage.span(dice(0.02, 0.24), depth)[0] * (not stage.close_up)
         v = hidden if stage.close_up else min(lap, hidden + 0.45)
-        pitch = dice(30, 70) if v > 0.95 else dice(70, 160)
+        pitch = dice(30, 70) if v > 0.95 else dice(70, 180)
         hand = Hand(u, v, depth, -side * dice(10, 60), pitch, dice(20, 100))
         return hand._replace(**shapes.relaxed(dice))
 
@@ -177,7 +177,7 @@ class Performer:
         if stage.wheel:
             return 0.5 - stage.wheel * dice(-0.1, 0.22), dice(0.35, 0.75)
         u = stage.neck[0] + self.side * stage.span(dice(-0.05, 0.26))[0]
-        v = stage.neck[1] + stage.span(dice(-0.16, 0.16))[1]
+        v = stage.neck[1] + stage.span(dice(-0.14, 0.19))[1]
         return min(0.86, max(0.14, u)), min(dice(0.55, 0.85), max(0.25, v))
 
     def by_head(self, across: float, up: float, **pose: float) -> Hand:
@@ -240,6 +240,6 @@ class Performer:
             self.move(rest._replace(u=self.hand.u + dice.around(0.12)), dice(low, high))
             self.move(rest, 0.15)
         elif self.hovers:
-            self.move(rest, dice(low, high) * 1.1)
+            self.move(rest, dice(low * 0.8, high))
         else:
             self.move(rest, dice(low, high), v=dice(-0.03, 0.12), z=dice(0, 0.06))

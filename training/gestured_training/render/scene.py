@@ -23,7 +23,7 @@ MAX_EXPOSURES = 6
 RATES = (12,) * 14 + (12, 12, 15, 15, 15, 10, 10, 8, 6, 5)
 IN_VIEW, ATTEMPTS = 0.6, 20
 """A script is performed again until this share of every stroke is in the picture."""
-MIDDLE_TIP = 12
+THUMB_TIP, MIDDLE_TIP = 4, 12
 TREMOR = Hand(0, 0, 0.003, 2, 2, 3, 0.015, 0.015, 0.015, 0.015, 0.015, 0.02, 0.02, 0, 0.03)
 
 Action = str | Callable[[Performer], None]
@@ -100,12 +100,14 @@ class Scene:
 
     def _strokes_are_in_view(self) -> bool:
         places = self.hands[:, 0, :, :2] / (self.stage.width, self.stage.height)
-        shown = (np.abs(places - 0.5) < 0.5).all(axis=2).mean(axis=1)
-        return all(
-            shown[int(s.start_s * self.fps) : int(s.end_s * self.fps) + 2].mean()
-            > (0.9 if self._plain else IN_VIEW)
-            for s in self.strokes
-        )
+        shown, least = (np.abs(places - 0.5) < 0.5).all(axis=2), 0.9 if self._plain else IN_VIEW
+        for stroke in self.strokes:
+            during = shown[int(stroke.start_s * self.fps) : int(stroke.end_s * self.fps) + 2]
+            if during.mean() < least:
+                return False
+            if stroke.label.startswith(("thumb", "zoom")) and during[:, THUMB_TIP].mean() < least:
+                return False
+        return True
 
     def frames(self) -> Iterator[Canvas]:
         """RGB pictures, one for each of `times`."""

@@ -26,14 +26,16 @@ def _fingers(p: Performer) -> tuple[shapes.Shape, bool]:
 
 
 def _flicks(p: Performer) -> bool:
-    return p.dice.chance(0.6 if p.hovers else 0.25 if p.stage.close_up else 0.06)
+    return p.dice.chance(0.65 if p.hovers else 0.4 if p.stage.close_up else 0.06)
 
 
 def _flick(p: Performer, label: str, right: float, down: float, **turn: float) -> None:
     """A raised, loosely closed hand is thrown open one way."""
     dice = p.dice
     if not (p.hovers and p.resting and dice.chance(0.6)):
-        start = {"roll": -p.side * dice(-10, 35), "pitch": dice(0, 50), "twist": dice(0, 80)}
+        start = {"roll": -p.side * dice(-10, 35), "pitch": dice(0, 75), "twist": dice(0, 80)}
+        if label == "swipe_up" and turn["twist"] > 90:
+            start |= {"pitch": dice(50, 90), "twist": turn["twist"]}
         prepare(p, p.palm_at(*p.spot(), **start, **shapes.loose_fist(dice)), hurry=0.1)
     if dice.chance(0.4):  # it is drawn back first
         back = dice(0.1, 0.35)
@@ -41,9 +43,13 @@ def _flick(p: Performer, label: str, right: float, down: float, **turn: float) -
     shape = (
         shapes.pointing(dice) if p.stage.close_up and dice.chance(0.6) else shapes.open_hand(dice)
     )
-    size = 0.35 if p.stage.close_up else 1
+    size = dice(0, 0.4) if p.stage.close_up else 1
     end = p.nudged(right * size, down * size, -dice(0, 0.06) * size, **turn, **shape)
-    p.stroke(label, end, dice(0.18, 0.5))
+    closed = p.hand
+    p.stroke(label, end, dice(0.15, 0.5))
+    if dice.chance(0.35):  # it springs back
+        p.wait(0, 0.2)
+        p.move(closed, dice(0.25, 0.55))
 
 
 def swipe_across(p: Performer, label: str, way: int) -> None:
@@ -55,7 +61,7 @@ def swipe_across(p: Performer, label: str, way: int) -> None:
     if _flicks(p):
         twist = dice.pick((dice(120, 180), dice(0, 90))) if inward else dice(-50, 50)
         turn = {"roll": way * dice(45, 100), "pitch": dice(0, 45), "twist": twist}
-        _flick(p, label, way * dice(0.03, 0.2), dice(-0.02, 0.06), **turn)
+        _flick(p, label, way * dice.scale(0.025, 0.22), dice(-0.02, 0.06), **turn)
         return
     u, v = p.spot()
     fingers, deliberate = _fingers(p)
@@ -122,7 +128,8 @@ def _low_and_high(p: Performer, palm_up: bool) -> tuple[Hand, Hand, float]:
 def swipe_up(p: Performer) -> None:
     dice = p.dice
     if _flicks(p):
-        turn = {"roll": dice.around(20), "pitch": dice(-20, 10), "twist": dice(-10, 60)}
+        turn = {"roll": dice.around(20), "pitch": dice(-20, 20), "twist": dice(-10, 60)}
+        turn["twist"] += 130 * dice.chance(0.35)
         _flick(p, "swipe_up", dice.around(0.03), -dice(0.09, 0.22), **turn)
         return
     low, high, seconds = _low_and_high(p, palm_up=dice.chance(0.6))
