@@ -34,7 +34,8 @@ from gestured_training.data.recordings import NONE
 from gestured_training.data.sheets import read_sheet
 from gestured_training.evaluate import open_model
 
-# These data sets have names of their own. What each means here is model-labelled.
+# These data sets have names of their own, and what each means here is model-labelled. `distant`
+# names its circles as the picture shows them, so it is read as mirrored.
 DISTANT = {
     "arm_circle_cw": "circle_clockwise",
     "arm_circle_ccw": "circle_counterclockwise",
@@ -90,7 +91,9 @@ def find_cases(data: Path, out: Path, test: bool) -> list[Case]:
     ]
     cases = [*webcam, *_derived(webcam, out)]
     for name, label in DISTANT.items():
-        cases += [_case("distant", path, label) for path in sorted(data.glob(f"distant/{name}_*"))]
+        cases += [
+            _case("distant", path, label, True) for path in sorted(data.glob(f"distant/{name}_*"))
+        ]
     air = shipped_data.air(data)
     for row in air:
         if label := OTHER_AIR.get(str(row["label"]), ""):

@@ -13,6 +13,9 @@ from gestured_training.models.handformer import handformer
 from gestured_training.recipe import HandsSettings
 
 TAPS = 3
+FOLLOWED = 10
+"""The first of a patch's features say where the hand is in it, and how it moved. They are trained
+to, so they can be imitated for scenes that were never drawn."""
 MIRROR_SIGNS = -1.0, 1.0, 1.0, 1.0
 
 
@@ -70,11 +73,12 @@ class HandsNetwork(nn.Module):
         encoder, _ = handformer(settings.motion, len(MIRROR_SIGNS), square, classes)
         assert encoder is not None
         self.encoder = nn.Sequential(encoder, nn.Flatten())
-        width, self.features = settings.width, settings.motion.widths[3]
+        width, features = settings.width, settings.motion.widths[3]
+        self.follow = nn.Linear(features, FOLLOWED)
         self.hand = nn.Sequential(
             nn.Linear(HAND_FEATURES, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
-        self.join = nn.Linear(width + self.features + FOCUS_FEATURES, width)
+        self.join = nn.Linear(width + FOLLOWED + features + FOCUS_FEATURES, width)
         self.blocks = [TimeBlock(width, settings.hidden, d) for d in settings.dilations]
         self.trunk = nn.Sequential(*self.blocks, nn.LayerNorm(width))
         self.now, self.heading = nn.Linear(width, classes), nn.Linear(width, 2)
@@ -91,12 +95,12 @@ class HandsNetwork(nn.Module):
 
     def encode(self, patches: Tensor) -> Tensor:
         x = normalise(patches, self.mirror_signs.abs())
-        if self.mirror is None:
-            return torch.as_tensor(self.encoder(x))
-        both: Tensor = self.encoder(
-            torch.stack([x, x.flip(3) * self.mirror_signs[..., None, None]], 1).flatten(0, 1)
-        )
-        return both.reshape(-1, 2 * both.shape[1])
+        views = 1 if self.mirror is None else 2
+        if views == 2:
+            x = torch.stack([x, x.flip(3) * self.mirror_signs[..., None, None]], 1).flatten(0, 1)
+        free = self.encoder(x)
+        features = torch.cat([self.follow(free), free], 1)
+        return features.reshape(-1, views * features.shape[1])
 
     def embed(self, features: Tensor, geometry: Tensor) -> Tensor:
         """Each step but the first, which only says what changed."""

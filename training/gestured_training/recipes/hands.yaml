@@ -21,7 +21,7 @@ spotter:
   sustained: [wave]
   held: [stop, thumb_up, thumb_down]
   turning: [circle_clockwise, circle_counterclockwise]
-render: {scenes: 3000, skeletons: 12000, tracked: 0.4, gestures: true, per_epoch: 3000, hand_loss: 0.5}
+render: {scenes: 3000, skeletons: 60000, tracked: 0.3, gestures: true, per_epoch: 3000, hand_loss: 0.5}
 optimiser:
   kind: adamw
   rate: 0.003

@@ -1,12 +1,13 @@
-"""A tracker's view of a rendered hand, imitated: its errors, its gaps and its mistakes.
+"""The observer's view of a rendered hand, imitated: its errors, its gaps and its mistakes.
 
-It costs a thousandth of running the tracker, and is different at every draw.
+It costs a thousandth of drawing and tracking, and is different at every draw.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gestured.tracking.geometry import PALM
+from gestured.tracking.regions import LARGEST, SMALLEST
 from gestured.tracking.tracker import RESTING_STEPS
 from gestured_training.render.stage import Dice
 
@@ -87,3 +88,30 @@ def vary(dice: Dice, hands: Hands) -> Hands:
         dice.rng.standard_normal((21, 3), np.float32) * LOOSENESS * dice(0.02, 0.17) * (1, 1, 0.6)
     )
     return np.asarray(centre + (hands - centre) @ turn.astype(np.float32) + bias * radius)
+
+
+def imitate_focus(dice: Dice, hands: Hands, extent: Hands) -> tuple[Hands, Hands]:
+    """Where the observer would focus on this hand and its arm, and how much it would see move.
+    The ranges are those measured on drawn scenes."""
+    steps, flat, (_, radius) = len(hands), hands[..., :2], palm_of(hands)
+    radius, centre = radius[:, 0], flat.mean(axis=1)
+    inside = (np.abs(flat) < extent).all(axis=2).mean(axis=1, keepdims=True)
+    travel = np.linalg.norm(np.diff(flat, axis=0, prepend=flat[:1]), axis=2)
+    speed = travel.mean(axis=1, keepdims=True) / radius
+    activity = speed / (speed + 0.25) * np.sqrt(inside)
+    drift = dice.drift(np.arange(steps) / 12, 4, 1) * dice(0.4, 1.2)
+    noise = dice.rng.standard_normal((steps, 4))
+    # The forearm draws the focus down. When the hand is still, the body's movement takes over.
+    offset = (dice.around(0.9), dice(-0.3, 2)) + drift[:, :2] * (0.6 + 2.5 * (1 - activity) ** 3)
+    behind = np.diff(centre, axis=0, prepend=centre[:1]) * dice(0.3, 0.8)
+    place = (centre - behind + radius * (offset + 0.3 * noise[:, :2])).clip(
+        -0.9 * extent, 0.9 * extent
+    )
+    side = radius * dice.scale(6, 15) * (1 + 0.25 * np.minimum(speed, 2))
+    side = (side * np.exp(0.25 * drift[:, 2:3] + 0.08 * noise[:, 2:3])).clip(SMALLEST, LARGEST)
+    amount = (0.03 + dice(0.22, 0.42) * activity) * np.exp(0.3 * drift[:, 3] + 0.2 * noise[:, 3])[
+        :, None
+    ]
+    moved = dice.rng.random(steps) < dice(0.3, 1) + 3 * activity[:, 0]
+    focus = np.hstack([place, side])[np.maximum.accumulate(np.arange(steps) * moved)]
+    return focus.astype(np.float32), (amount[:, 0] * moved).astype(np.float32)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader
 
@@ -11,8 +11,8 @@ from gestured_training.fit import Learner, missed
 from gestured_training.models.hands import HandsNetwork, normalise
 from gestured_training.recipe import Recipe
 from gestured_training.tracked.batches import Batches
-from gestured_training.tracked.targets import FOLLOWED
 
+DROPOUT = 0.1
 GESTURE_WEIGHT = 2.0
 """Steps that must name a gesture are few."""
 WORST_STEP_WEIGHT = 0.05
@@ -35,7 +35,6 @@ class SequenceLearner(Learner):
     ) -> None:
         super().__init__(recipe, loaders)
         self.network, self._batches = network, batches
-        self.follow = nn.Linear(network.features, FOLLOWED)
 
     def train_dataloader(self) -> DataLoader[Any]:
         self._batches.epoch, processes = self.current_epoch, self.trainer.world_size
@@ -44,13 +43,16 @@ class SequenceLearner(Learner):
         return DataLoader(self._batches, None, sampler=own, num_workers=self.loaders)
 
     def losses(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
-        geometry, now, so_far, heading, somewhere, has_patch, patches, gains, followed = batch
+        geometry, imitated, now, so_far, heading, somewhere, has_patch = batch[:7]
+        patches, gains, kept, followed = batch[7:]
         network, smoothing = self.network, self.recipe.optimiser.label_smoothing
         if torch.is_autocast_enabled(self.device.type):
             gains = gains.to(torch.get_autocast_dtype(self.device.type))
-        encoded = network.encoder(normalise(patches, gains))
-        features = encoded.new_zeros(*has_patch.shape, encoded.shape[1])
-        features[has_patch] = encoded[: int(has_patch.sum())]
+        free = network.encoder(normalise(patches, gains))
+        found = network.follow(free)
+        encoded = torch.cat([found.detach(), functional.dropout(free, DROPOUT) * kept], 1)
+        features = functional.pad(imitated, (0, free.shape[1]))
+        features[has_patch] = encoded[: int(has_patch.sum())].float()
         steps, headed, summaries = network.every_step(features, geometry)
         steps, summaries = steps.float().log_softmax(-1), summaries.float().log_softmax(-1)
 
@@ -67,7 +69,7 @@ class SequenceLearner(Learner):
         smoothed = torch.lerp(errors, -summaries.mean(-1), smoothing)
         loss = loss + SUMMARY_WEIGHT * (smoothed * counted).sum()
         loss = loss + HEADING_WEIGHT * _known_error(headed, heading)
-        loss = loss + self.recipe.render.hand_loss * _known_error(self.follow(encoded), followed)
+        loss = loss + self.recipe.render.hand_loss * _known_error(found, followed)
         right = so_far.gather(2, summaries.argmax(2, keepdim=True))[..., 0]
         return (
             loss,

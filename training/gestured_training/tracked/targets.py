@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gestured.tracking.observer import FOCUS
+from gestured.tracking.observer import EXTENT, FOCUS
 from gestured_training.render.performer import Stroke
 from gestured_training.tracked.imitation import Hands, palm_of
 
@@ -19,8 +19,8 @@ PULSE_S = 0.15, 0.4
 EARLY_SHARE, LINGER_S = 0.65, 0.25
 """It may be named from this share of the way through, and for this long after the pulse."""
 SHORTEST_CLIP_S = 1.0
-FOLLOWED, FOLLOWED_X = 9, [0, 3, 5]
-"""How many numbers `hand_in_patch` gives, and which of them a mirror turns round."""
+FOLLOWED_X = [0, 3, 5]
+"""Which of `hand_in_patch`'s numbers a mirror turns round."""
 
 
 def allowed_answers(
@@ -68,7 +68,7 @@ def headings(
 
 
 def hand_in_patch(hands: Hands, geometry: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Where the hand is in each patch and how it changed; NaN if it is not there.
+    """Where the hand is in each patch and how it changed, then 1; or zeros if it is not there.
 
     A label says one thing about a whole sequence. This teaches the encoder something on every step.
     """
@@ -81,4 +81,5 @@ def hand_in_patch(hands: Hands, geometry: NDArray[np.float32]) -> NDArray[np.flo
     change[:, :2] /= side
     place = np.hstack([5 * (centre - focus) / side, np.log(12 * radius[:, 0] / side)])
     there = (np.abs(place[:, :2]) < 2.5).all(axis=1, keepdims=True)
-    return np.where(there, np.hstack([place, 2 * np.tanh(change)]), np.nan).astype(np.float32)
+    there &= (np.abs(flat) < geometry[:, None, EXTENT]).all(axis=2).any(axis=1, keepdims=True)
+    return np.asarray(np.hstack([place, 2 * np.tanh(change), there]) * there, np.float32)

@@ -21,6 +21,7 @@ SKELETON_SEEDS = 500_000
 REAL_SHARE = 0.05
 """Of the draws. There are few real clips, and most are `none`: drawn more often, they would teach
 that whatever looks real is no gesture."""
+SKELETON_SHARE = 1.5
 SAVED_CLIPS = 24
 
 
@@ -41,7 +42,7 @@ class Takes(NamedTuple):
         # A long recording is drawn as often as the clips that it could be cut into.
         real = [take for take in self.real for _ in range(max(1, len(take.times) // STEPS))]
         share = max(REAL_SHARE, len(real) / max(1, len(real) + len(self.scenes)))
-        return [(self.scenes, size), (real, size * share), (self.skeletons, size)]
+        return [(self.scenes, size), (real, size * share), (self.skeletons, size * SKELETON_SHARE)]
 
 
 def gather(
