@@ -39,6 +39,20 @@ def cabin(catalog):
 
 
 @pytest.fixture(scope="session")
+def hands(catalog):
+    return catalog.find("hands")
+
+
+@pytest.fixture(params=["embedded", "triton"])
+def either(request):
+    address = request.getfixturevalue("triton").grpc if request.param == "triton" else None
+    catalog = Catalog(open_engine(address, shipped_repository()))
+    catalog.refresh()
+    yield catalog
+    catalog.engine.close()
+
+
+@pytest.fixture(scope="session")
 def gateway():
     with Gateway() as server:
         yield server

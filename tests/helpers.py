@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import grpc
@@ -84,6 +85,17 @@ def of_kind(messages, kind):
 
 def labels(messages):
     return [event.label for event in of_kind(messages, "event")]
+
+
+class Counting:
+    """An engine that notes the size of each batch."""
+
+    def __init__(self, engine):
+        self._engine, self.batches = engine, defaultdict(list)
+
+    def run(self, card, stage, batch):
+        self.batches[stage].append(len(batch))
+        return self._engine.run(card, stage, batch)
 
 
 class Call:

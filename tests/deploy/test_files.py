@@ -21,6 +21,10 @@ def setting_names(variables):
 
 def test_compose():
     services = json.loads(output("docker-compose", "config", "--format", "json"))["services"]
+    tracker, triton = services.pop("tracker"), services["triton"]
+    assert triton["depends_on"]["tracker"]["condition"] == "service_completed_successfully"
+    mounted = {volume["source"]: volume["target"] for volume in triton["volumes"][1:]}
+    assert f"--model-repository={mounted[tracker['volumes'][0]['source']]}" in triton["entrypoint"]
     assert set(services) == {"gateway", "triton", "redis", "prometheus", "grafana"}
     for service in services.values():
         assert "healthcheck" in service
@@ -64,6 +68,7 @@ def test_helm():
     )
     assert setting_names(entry["name"] for entry in gateway["env"]) <= set(Settings.model_fields)
     assert triton["resources"]["limits"]["nvidia.com/gpu"] == 2
+    assert "--model-repository=/tracker" in triton["command"]
 
 
 def test_prometheus_files():

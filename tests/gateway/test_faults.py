@@ -125,7 +125,7 @@ def test_sigterm_finishes_requests_and_sends_streams_away():
 def test_releases_change_with_no_failed_request(models, tmp_path, engine):
     spare = shutil.copytree(models, tmp_path / "spare")
     for _ in range(3):
-        _, corrupt = republish("cabin", spare, 1)
+        _, corrupt = republish("hands", spare, 1)
     (spare / corrupt.part("head") / "1" / "model.onnx").write_bytes(b"junk")
     with ExitStack() as stack:
         flags = (
@@ -140,13 +140,13 @@ def test_releases_change_with_no_failed_request(models, tmp_path, engine):
         car = stack.enter_context(Car(stack.enter_context(Client(gateway.grpc))))
         wait_for(lambda: car.all("started") and 1 in versions)
 
-        republish("cabin", models, 1)
+        republish("hands", models, 1)
         wait_for(lambda: 2 in versions)
-        assert "version 1 again, as version 3" in cli("rollback", "cabin", "--to", models).stdout
+        assert "version 1 again, as version 3" in cli("rollback", "hands", "--to", models).stdout
         wait_for(lambda: 3 in versions)
-        for part in ("encoder", "head"):
+        for part in ("encoder", "summary", "head"):
             (spare / corrupt.part(part)).rename(models / corrupt.part(part))
-        wait_for(lambda: "cabin version 4 is not served" in gateway.log)
+        wait_for(lambda: "hands version 4 is not served" in gateway.log)
         assert classify(gateway, params={"version": 4}).json()["code"] == "model_unavailable"
         assert classify(gateway, params={"version": 1}).json()["version"] == 1
         another_event(car)

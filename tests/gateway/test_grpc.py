@@ -44,7 +44,7 @@ def coded(codec, **options):
 
 def test_classify_and_list_models(client):
     answer = client.classify(footage.clip("swipe_left"))
-    assert (answer.model, answer.label) == ("cabin", "swipe_left")
+    assert (answer.model, answer.label) == ("hands", "swipe_left")
     model = client.models().models[0]
     assert (model.name, model.width, model.height, model.fps, model.colour) == (
         "cabin",
@@ -68,7 +68,7 @@ def test_grpcurl_and_health(gateway):
         )
 
     assert "gestured.v1.GestureService.Recognize" in grpcurl("list", "gestured.v1.GestureService")
-    assert json.loads(grpcurl("gestured.v1.GestureService/ListModels"))["default_model"] == "cabin"
+    assert json.loads(grpcurl("gestured.v1.GestureService/ListModels"))["default_model"] == "hands"
     with grpc.insecure_channel(gateway.grpc) as channel:
         answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
     assert answer.status == answer.SERVING
@@ -89,7 +89,10 @@ def test_a_replay_loses_nothing_in_any_encoding(client, encoding, make):
     config = pb.Configuration(encoding=f"ENCODING_{encoding}", replay=True, probabilities=True)
     messages = list(client.recognize(sent := make(), config))
     assert labels(messages) == footage.drive().labels
-    assert len(of_kind(messages, "probabilities")) == len(sent)
+    assert not of_kind(messages, "skipped")
+    # `hands` passes over a picture in which an arm seems to stop dead; `cabin` takes every one.
+    config.model = "cabin"
+    assert len(of_kind(client.recognize(sent, config), "probabilities")) == len(sent)
 
 
 def test_corrupt_frames_are_counted_and_skipped(client):
@@ -111,7 +114,7 @@ def test_joining_between_keyframes_asks_for_one(client):
 
 def test_a_live_stream_sheds_its_oldest_frames_and_says_so(gateway):
     sent = frames(footage.drive().jpegs * 8)
-    with Call(gateway.grpc, probabilities=True) as call:
+    with Call(gateway.grpc, model="cabin", probabilities=True) as call:
         call.send(sent)
         messages = call.finish()
     steps = of_kind(messages, "probabilities")
@@ -123,6 +126,7 @@ def test_a_live_stream_sheds_its_oldest_frames_and_says_so(gateway):
     ("config", "then", "expected"),
     [
         ({"model": "nothing"}, None, ("NOT_FOUND", "unknown_model")),
+        ({"model": "cabin", "hands": True}, None, ("INVALID_ARGUMENT", "no_hands")),
         ({"threshold": 2}, None, ("INVALID_ARGUMENT", "invalid_request")),
         ({"crop": {"width": float("nan")}}, None, ("INVALID_ARGUMENT", "invalid_request")),
         ({"labels": ["dance"]}, None, ("INVALID_ARGUMENT", "unknown_label")),
@@ -226,7 +230,7 @@ def test_stream_command(gateway, pace):
         "stream", ROOT / "samples/swipe_left.mp4", "--server", gateway.grpc, "--json", *pace
     ).stdout
     event = json.loads(printed)
-    assert list(event) == ["sequence", "label", "confidence", "start_s", "end_s"]
+    assert list(event) == ["sequence", "label", "confidence", "start_s", "end_s", "hand"]
     assert event["label"] == "swipe_left"
 
 

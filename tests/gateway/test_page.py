@@ -36,11 +36,11 @@ def page(tmp_path):
     assert errors == []
 
 
-def test_a_clip_then_the_camera_then_a_recording(page, gateway, cabin, tmp_path):
+def test_a_clip_then_the_camera_then_a_recording(page, gateway, hands, tmp_path):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto(gateway.url)
-    expect(page.locator("#bars > div")).to_have_count(len(cabin.labels))
+    expect(page.locator("#bars > div")).to_have_count(len(hands.labels))
     page.set_input_files(
         "#file", {"name": "x.mp4", "mimeType": "video/mp4", "buffer": footage.clip("wave")}
     )
@@ -64,7 +64,7 @@ def test_a_clip_then_the_camera_then_a_recording(page, gateway, cabin, tmp_path)
     download.value.save_as(archive := tmp_path / "my-clips.zip")
     (recording,) = find_recordings(archive, tmp_path)
     assert recording.label == "grüß_dich"
-    with open_clip(recording.path, cabin.input) as clip:
+    with open_clip(recording.path, hands.input) as clip:
         assert clip.duration > 1
     assert all(url.removeprefix("blob:").startswith(gateway.url) for url in requested)
 
@@ -74,6 +74,6 @@ def test_asks_for_a_key(page):
         page.goto(gateway.url)
         page.fill("#key", "a/key+1")
         page.press("#key", "Enter")
-        expect(page.locator("#model")).to_have_value("cabin")
+        expect(page.locator("#model")).to_have_value("hands")
         page.click("#camera")
         expect(page.locator("#events li").first).to_contain_text("swipe_left")

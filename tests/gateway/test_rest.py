@@ -8,19 +8,22 @@ import cv2
 import numpy as np
 import pytest
 
+from gestured.stages import stages_of
 from loadtests import footage
 from loadtests.processes import Gateway
 from tests.helpers import ffmpeg
 
 
-def test_classify_takes_a_form_or_a_body(http):
+def test_classify_takes_a_form_or_a_body(http, hands):
     form = http.post("/v1/classify", files={"clip": footage.clip("swipe_left")}).json()
     body = http.post("/v1/classify", content=footage.clip("swipe_left")).json()
-    assert (form["model"], form["label"]) == ("cabin", "swipe_left")
+    assert (form["model"], form["label"]) == ("hands", "swipe_left")
     assert form["confidence"] == max(form["probabilities"].values())
     assert sum(form["probabilities"].values()) == pytest.approx(1, abs=1e-4)
     assert form["probabilities"] == body["probabilities"]
-    assert set(form["timings_ms"]) == {"upload", "queue", "decode", "encoder", "head", "total"}
+    assert set(form["timings_ms"]) == {"upload", "queue", "decode", "total", *stages_of(hands)} - {
+        "head"
+    }
     mirrored = http.post("/v1/classify?mirrored=true", content=footage.clip("swipe_left"))
     assert mirrored.json()["label"] == "swipe_right"
 
@@ -105,8 +108,8 @@ def test_errors_are_problem_documents(http, method, path, options, status, code)
 def test_models_probes_and_metrics(gateway, http):
     listing = http.get("/v1/models").json()
     assert (listing["default"], [card["name"] for card in listing["models"]]) == (
-        "cabin",
-        ["cabin", "signs"],
+        "hands",
+        ["cabin", "hands", "signs"],
     )
     assert http.get("/healthz").status_code == http.get("/readyz").status_code == 200
     series = [
@@ -115,7 +118,7 @@ def test_models_probes_and_metrics(gateway, http):
     ]
     series.append('gestured_requests_total{code="ok",route="/v1/classify"')
     before = np.array(list(map(gateway.metric, series)))
-    http.post("/v1/classify", content=footage.clip("wave"))
+    http.post("/v1/classify?model=cabin", content=footage.clip("wave"))
     assert (np.array(list(map(gateway.metric, series))) - before).tolist() == [1, 1, 1, 1]
 
 

@@ -12,24 +12,16 @@ from tritonclient import grpc as tritonclient
 from gestured.engines.catalog import Catalog, open_engine
 from gestured.errors import GesturedError, NotFoundError
 from gestured.reference import Reference, pattern
-from gestured.repository import MAX_BATCH, REFERENCE_FILE, find_release, shipped_repository
+from gestured.repository import REFERENCE_FILE, find_release, shipped_repository
 from gestured.repository.publish import republish
+from gestured.stages import stages_of
 from loadtests.processes import Gateway, Triton
 from tests.helpers import classify, cli
 
 
-@pytest.fixture(params=["embedded", "triton"])
-def either(request):
-    address = request.getfixturevalue("triton").grpc if request.param == "triton" else None
-    catalog = Catalog(open_engine(address, shipped_repository()))
-    catalog.refresh()
-    yield catalog
-    catalog.engine.close()
-
-
 def test_lists_the_same_cards(either, catalog):
     assert either.cards() == catalog.cards()
-    assert either.find().name == "cabin"
+    assert either.find().name == "hands"
     for wrong in (("nothing",), ("cabin", 99)):
         with pytest.raises(NotFoundError, match="There are: cabin"):
             either.find(*wrong)
@@ -43,8 +35,20 @@ def test_gives_the_outputs_saved_at_export(either, name):
     )
 
 
+def test_verify_checks_every_stage_of_a_model_that_tracks_hands(either, hands):
+    saved = (find_release("hands", None) / REFERENCE_FILE).read_text()
+    saved, found = Reference.model_validate_json(saved), Reference.measure(either.engine, hands)
+    assert list(saved.stages) == list(stages_of(hands))
+    assert saved.disagreement(found) is None
+    for stage, values in found.stages.items():
+        wrong = found.model_copy(update={"stages": found.stages | {stage: values[::-1]}})
+        assert stage in saved.disagreement(wrong)
+
+
 def test_a_row_does_not_depend_on_its_batch(either, cabin):
-    frames = np.resize(pattern(cabin.input), (MAX_BATCH["encoder"], *cabin.input.frame_shape))
+    frames = np.resize(
+        pattern(cabin.input), (stages_of(cabin)["encoder"].max_batch, *cabin.input.frame_shape)
+    )
     together = either.engine.run(cabin, "encoder", frames)
     assert (together.dtype, together.shape[1:]) == (np.float16, cabin.feature_shape)
     assert np.allclose(together[5], either.engine.run(cabin, "encoder", frames[5:6])[0], atol=1e-2)
@@ -75,7 +79,11 @@ def test_triton_batches_concurrent_requests(triton, cabin):
         ThreadPoolExecutor(12) as pool,
     ):
         before = counts()
-        answers = list(pool.map(lambda _: classify(gateway).json()["label"], range(96)))
+        answers = list(
+            pool.map(
+                lambda _: classify(gateway, params={"model": "cabin"}).json()["label"], range(96)
+            )
+        )
     requests, executions = counts() - before
     assert answers == ["wave"] * 96
     assert executions < requests == 96
@@ -83,7 +91,7 @@ def test_triton_batches_concurrent_requests(triton, cabin):
 
 def test_verify_passes_fp16_graphs_and_catches_wrong_weights(tmp_path):
     models = shutil.copytree(
-        shipped_repository(), tmp_path / "m", ignore=shutil.ignore_patterns("signs*")
+        shipped_repository(), tmp_path / "m", ignore=shutil.ignore_patterns("signs*", "hands*")
     )
     old, new = republish("cabin", models, 1)
     graph = onnx.load(path := models / new.part("head") / "1" / "model.fp16.onnx")
@@ -103,10 +111,10 @@ def test_a_new_release_waits_to_be_promoted(tmp_path):
     catalog.refresh()
     old, new = republish("cabin", models, 1)
     catalog.refresh()
-    assert (catalog.find().version, catalog.find(version=new.version).version) == (
+    assert (catalog.find("cabin").version, catalog.find("cabin", new.version).version) == (
         old.version,
         new.version,
     )
     time.sleep(0.25)
     catalog.refresh()
-    assert catalog.find().version == new.version
+    assert catalog.find("cabin").version == new.version

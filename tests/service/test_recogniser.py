@@ -10,11 +10,12 @@ from gestured.inputs.live import Packet
 from gestured.inputs.prepare import prepare_all
 from gestured.recognition import clips
 from gestured.recognition.backlog import MAX_FRAMES, Backlog, Lateness
+from gestured.recognition.decisions import Options
 from gestured.recognition.jobs import Call, run, run_together
 from gestured.recognition.spotter import Spotter
-from gestured.recognition.stream import Options, Recogniser
+from gestured.recognition.stream import open_recogniser
 from loadtests import footage
-from tests.helpers import real_data
+from tests.helpers import Counting, real_data
 
 GESTURES = ("swipe_left", "swipe_right", "swipe_up", "swipe_down", "wave", "push")
 
@@ -28,7 +29,7 @@ def samples_of(card, script, seed=0, fps=12):
 
 
 def watch(engine, card, samples, chunk=1, **options):
-    recogniser, decisions = Recogniser(card, Options(**options)), []
+    recogniser, decisions = open_recogniser(card, Options(**options)), []
     for count, (picture, time, *aspect) in enumerate(samples, 1):
         recogniser.add(picture, time, *aspect or [4 / 3])
         if count % chunk == 0 or count == len(samples):
@@ -37,16 +38,7 @@ def watch(engine, card, samples, chunk=1, **options):
 
 
 def spotted(*arguments, **options):
-    return [d.detection.label for d in watch(*arguments, **options) if d.detection]
-
-
-class Counting:
-    def __init__(self, engine):
-        self._engine, self.batches = engine, {"encoder": [], "head": []}
-
-    def run(self, card, part, batch):
-        self.batches[part].append(len(batch))
-        return self._engine.run(card, part, batch)
+    return [found.label for d in watch(*arguments, **options) for found in d.detections]
 
 
 @pytest.mark.parametrize("name", ["cabin", "signs"])

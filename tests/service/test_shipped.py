@@ -1,9 +1,5 @@
 import io
 import json
-import os
-import subprocess
-import sys
-import zipfile
 
 import numpy as np
 import pytest
@@ -73,23 +69,14 @@ def test_classify_command_goes_on_after_a_bad_file(gateway, tmp_path):
         assert f"{bad}: This is not a video" in result.stderr
 
 
-def test_a_built_wheel_serves_its_own_models_without_torch(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True, capture_output=True
-    )
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(site := tmp_path / "site")
-    for name in ("torch", "onnx", "yaml", "openvino"):
-        (site / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
-    elsewhere = {
-        "cwd": tmp_path,
-        "env": os.environ | {"PYTHONPATH": str(site), "XDG_DATA_HOME": str(tmp_path)},
-    }
-    assert "swipe_left" in cli("classify", SAMPLE, **elsewhere).stdout.split(":")[1]
-    assert "'train' extra" in cli("describe", "cabin", ok=False, **elsewhere).stderr
-    cli("rollback", "cabin", "--version", 1, **elsewhere)
-    assert (tmp_path / "gestured" / "model_repository" / "cabin.2.head").is_dir()
-    assert json.loads(cli("classify", SAMPLE, "--json", **elsewhere).stdout)["version"] == 2
-    code = "import gestured.gateway.server, gestured.gateway.http as h; print(h.WEB / 'index.html')"
-    page = subprocess.check_output([sys.executable, "-c", code], text=True, **elsewhere).strip()
-    assert page in map(str, site.rglob("index.html"))
+@pytest.mark.parametrize(
+    ("name", "recorded"),
+    [
+        ("cabin", [-6.62, -7.78, -6.95, -0.0, -8.58, -7.4, -7.95]),
+        ("signs", [-0.02, -6.57, -8.13, -8.33, -5.41, -7.42, -7.22, -7.29, -4.51]),
+    ],
+)
+def test_the_first_releases_models_keep_their_answers(catalog, name, recorded):
+    """Recorded from the first release, for the sample clip."""
+    logs = np.log(list(probabilities(catalog, name, SAMPLE).values()))
+    assert logs == pytest.approx(recorded, abs=0.05)

@@ -6,7 +6,7 @@ import functools
 import pytest
 import redis
 
-from gestured.recognition.stream import Options
+from gestured.recognition.decisions import Options, Position
 from gestured.store import MAX_EVENTS, Event, Record
 from gestured.store.memory import MemoryStore
 from gestured.store.redis import RedisStore
@@ -24,8 +24,10 @@ FORMAT_1 = (
 
 
 def events(*sequences):
+    hands = None, Position(x=0.25, y=1 / 3)
     return [
-        Event(sequence=n, label="wave", confidence=0.9, start_s=n, end_s=n + 0.5) for n in sequences
+        Event(sequence=n, label="wave", confidence=0.9, start_s=n, end_s=n + 0.5, hand=hands[n % 2])
+        for n in sequences
     ]
 
 
@@ -103,5 +105,16 @@ async def test_redis_is_refilled_after_it_comes_back_empty(redis_server):
         assert 0 < reader.ttl("gestured:events:a") <= 60
 
 
-def test_format_1_records_open():
-    assert Record.model_validate_json(FORMAT_1) == RECORD
+@in_loop
+async def test_what_the_first_release_stored_opens(redis_server):
+    entry = {"format_version": 1, "sequence": 2, "label": "wave", "confidence": 0.9}
+    with redis.from_url(redis_server.url) as writer:
+        writer.hset(
+            "gestured:stream:a", mapping={"record": FORMAT_1, "epoch": 1, "last_sequence": 2}
+        )
+        writer.xadd("gestured:events:a", entry | {"start_s": 2.0, "end_s": 2.5}, "2-0")
+    store = RedisStore(redis_server.url, 60)
+    assert await store.load("a") == RECORD
+    assert await store.save(RECORD, events(3)) == 3
+    assert await store.events("a", 0) == events(2, 3)
+    await store.close()

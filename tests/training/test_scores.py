@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gestured.recognition.spotter import Detection
+from gestured.recognition.decisions import Detection
 from gestured_training.continuous import Watched, edit_distance, score_streams
 from gestured_training.data.recordings import Span
 from gestured_training.metrics import score_clips

@@ -1,0 +1,109 @@
+"""The converted networks and the tracker, against what MediaPipe gave for the same pictures."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gestured.inputs.steps import Stepper
+from gestured.recognition.jobs import run
+from gestured.stages import LANDMARK_SIDE, PALM_SIDE
+from gestured.tracking.geometry import Square, around_palm
+from gestured.tracking.observer import Observer
+from gestured.tracking.regions import Regions
+from gestured_training.cameras import Video
+from tests.helpers import Counting
+
+DATA = Path(__file__).parents[1] / "data"
+RECORDED = json.loads((DATA / "mediapipe.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    return Video.read(DATA / "hands.mp4", fps=12).pictures
+
+
+def follow(engine, card, pictures):
+    stepper, observer = Stepper(12), Observer(card)
+    for index, picture in enumerate(pictures):
+        if step := stepper.take(picture, index / 12):
+            run(engine, observer.observe(step))
+        yield [hand.points[:, :2] for hand in observer.tracker.hands]
+
+
+def distances(points, recorded):
+    return np.linalg.norm(points - np.array(recorded), axis=1)
+
+
+def test_landmarks_equal_mediapipes_on_the_same_square(either, hands, pictures):
+    assert len(RECORDED["alone"]) >= 6
+    for index, recorded in RECORDED["alone"].items():
+        square = Square(*recorded["square"])
+        cut = square.cut(pictures[int(index)], LANDMARK_SIDE)
+        (row,) = either.engine.run(hands, "landmarks", cut[None])
+        points = square.place(row[1:].reshape(21, 3), LANDMARK_SIDE)
+        assert row[0] > 0.5
+        assert distances(points[:, :2], recorded["points"]).mean() < 0.02 * square.side
+
+
+def test_palms_are_where_mediapipe_finds_them(either, hands, pictures):
+    """MediaPipe sees 192 pixels and averages overlapping boxes; we see 128 and take the best."""
+    for index, recorded in RECORDED["alone"].items():
+        theirs = Square(*recorded["square"])
+        searched = Square(*(16 * round(at / 16) for at in theirs[:2]), PALM_SIDE)
+        cut = searched.cut(pictures[int(index)], PALM_SIDE)
+        rows = either.engine.run(hands, "palms", cut[None])[0]
+        assert (np.diff(rows[:, 0]) <= 0).all()
+        assert rows[0, 0] == pytest.approx(recorded["score"], abs=0.15)
+        points = searched.place(rows[0, 5:].reshape(7, 2), PALM_SIDE)
+        assert distances(points, recorded["palm"]).mean() < 0.03 * theirs.side
+        ours = around_palm(rows[0], searched, PALM_SIDE)
+        assert ours[:3] == pytest.approx(theirs[:3], abs=0.12 * theirs.side)
+        assert ours.angle == pytest.approx(theirs.angle, abs=0.2)
+
+
+def test_the_tracker_follows_the_hand_that_mediapipe_does(catalog, hands, pictures):
+    ours = list(follow(catalog.engine, hands, pictures))
+    errors = [
+        distances(ours[int(index)][0], points).mean()
+        for index, points in RECORDED["tracked"].items()
+        if ours[int(index)]
+    ]
+    assert len(errors) >= 0.95 * len(RECORDED["tracked"]) > 12
+    assert np.median(errors) < 1.5
+    assert max(map(len, ours)) == 1
+
+
+def test_a_picture_in_which_nothing_moves_is_searched_once(catalog, hands, pictures):
+    engine = Counting(catalog.engine)
+    assert not any(follow(engine, hands, [pictures[0]] * 50))
+    assert engine.batches["palms"] == [1]
+    assert len(engine.batches["landmarks"]) <= 1
+
+
+@given(*[st.floats(-50, 250)] * 2, st.floats(8, 300), st.floats(-4, 4))
+def test_a_point_of_a_cut_out_is_placed_where_it_was_cut_from(x, y, side, angle):
+    square, (rows, columns) = Square(x, y, side, angle), np.indices((200, 200), np.uint8)
+    cut = square.cut(np.dstack([columns, rows]), 32).reshape(-1, 2)
+    centres = np.indices((32, 32), np.float32)[::-1].reshape(2, -1).T + 0.5
+    assert np.abs(cut - (square.place(centres, 32) - 0.5).clip(0, 199)).max() < 0.6
+
+
+@given(st.lists(st.lists(st.tuples(st.integers(0, 59), st.floats(0, 1)), max_size=5), max_size=30))
+def test_regions_stay_few_distinct_and_focused_inside_the_picture(steps):
+    regions = Regions(most=3, lifetime=5)
+    for cells in steps:
+        movement = np.zeros((20, 60), np.float32)
+        for column, amount in cells:
+            movement[column % 20, column] = round(amount, 2)
+        regions.update(movement, [])
+        assert len({region.id for region in regions.current}) == len(regions.current) <= 3
+        for region in regions.current:
+            assert 0 <= region.x <= 60
+            assert 0 <= region.y <= 20
+            assert region.side <= 32
+        if movement.max() > 0.1:
+            assert any(region.amount for region in regions.current)
