@@ -59,7 +59,7 @@ def check_int8(repository: Path, card: Card, recordings: Sequence[Recording]) ->
     answers = []
     for int8 in (False, True):
         engine = EmbeddedEngine(repository, int8=int8)
-        engine.survey()
+        engine.list_releases()
         answers.append(
             [pair for result in judge_all(engine, card, recordings) for pair in result.answers]
         )

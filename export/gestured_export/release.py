@@ -17,7 +17,7 @@ from gestured.errors import InvalidRequestError, NotFoundError
 from gestured.reference import Reference
 from gestured.repository import HALF_GRAPH, JOIN, MODEL_FILES, Release, graph_path
 from gestured.repository.layout import write_card, write_configs
-from gestured.repository.publish import next_release, publish, staging
+from gestured.repository.publish import first_created, next_release, publish, staging
 from gestured.stages import has_ensemble, stages_of
 from gestured_export import graphs
 from gestured_export.int8 import check_int8, write_int8
@@ -49,7 +49,7 @@ def _write_graphs(checkpoint: Checkpoint, card: Card, stage: Path) -> Engine:
         graphs.write_join(card, join)
     write_card(stage, card)
     engine = TorchEngine(card, scripts) if scripts else EmbeddedEngine(stage)
-    engine.survey()
+    engine.list_releases()
     return engine
 
 
@@ -78,7 +78,10 @@ def export(
     repository = repository.resolve()
     with staging(repository) as stage:
         release = next_release(name, repository)
-        card = checkpoint.card.model_copy(update=release._asdict() | {"runtime": runtime})
+        card = checkpoint.card.model_copy(
+            update=release._asdict()
+            | {"runtime": runtime, "format_version": 2, "created": first_created(name, repository)}
+        )
         engine = _write_graphs(checkpoint, card, stage)
         if isinstance(network, Network):
             windows = np.load(saved, mmap_mode="r")

@@ -1,5 +1,6 @@
 """A model's card: everything needed to feed a release and to read its answers."""
 
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
@@ -132,6 +133,7 @@ class Card(Strict):
     format_version: Literal[1, 2] = 2
     name: ModelName
     version: int = Field(ge=1)
+    created: datetime | None = Field(default=None, description="When its first release was made.")
     description: str = ""
     family: str
     runtime: Literal["onnx", "torchscript"] = "onnx"

@@ -58,6 +58,12 @@ class BadMediaError(GesturedError):
     http_status, grpc_status, code = 422, "INVALID_ARGUMENT", "damaged"
 
 
+class EngineError(GesturedError):
+    """Triton refused or failed a call, and would again."""
+
+    code = "engine_error"
+
+
 class LimitError(GesturedError):
     http_status, grpc_status, code = 429, "RESOURCE_EXHAUSTED", "rate_limited"
     retry_after_s = 1

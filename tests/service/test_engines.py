@@ -1,16 +1,25 @@
 """One contract for both engines, and what is particular to Triton."""
 
+import json
 import shutil
+import socketserver
+import struct
+import subprocess
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import httpx
 import numpy as np
 import onnx
 import pytest
 from tritonclient import grpc as tritonclient
 
+from gestured.engines import embedded
 from gestured.engines.catalog import Catalog, open_engine
-from gestured.errors import GesturedError, NotFoundError
+from gestured.errors import GesturedError, NotFoundError, UnavailableError
 from gestured.reference import Reference, pattern
 from gestured.repository import REFERENCE_FILE, find_release, shipped_repository
 from gestured.repository.publish import republish
@@ -105,9 +114,9 @@ def test_verify_passes_fp16_graphs_and_catches_wrong_weights(tmp_path):
     assert "encoder: 1 x model.fp16.onnx on CPU" in printed
 
 
-def test_a_new_release_waits_to_be_promoted(tmp_path):
+def test_a_new_release_waits_to_be_promoted(tmp_path, monkeypatch):
     models = shutil.copytree(shipped_repository(), tmp_path / "m")
-    catalog = Catalog(open_engine(None, models), promote_after_s=0.2)
+    catalog = Catalog(open_engine(None, models), promote_after_s=1000)
     catalog.refresh()
     old, new = republish("cabin", models, 1)
     catalog.refresh()
@@ -115,6 +124,123 @@ def test_a_new_release_waits_to_be_promoted(tmp_path):
         old.version,
         new.version,
     )
-    time.sleep(0.25)
+    later = time.monotonic() + 1001
+    monkeypatch.setattr(time, "monotonic", lambda: later)
     catalog.refresh()
     assert catalog.find("cabin").version == new.version
+
+
+def test_one_failed_config_call_does_not_bring_back_the_release_before(tmp_path, monkeypatch):
+    models = shutil.copytree(
+        shipped_repository(), tmp_path / "m", ignore=shutil.ignore_patterns("signs*", "hands*")
+    )
+    _, new = republish("cabin", models, 1)
+
+    def fail(_):
+        raise UnavailableError("No answer.")
+
+    with Triton(models) as triton, closing(open_engine(triton.grpc, None)) as engine:
+        catalog = Catalog(engine, promote_after_s=1000)
+        for failing in (True, False, True, False):
+            with monkeypatch.context() as patch:
+                if failing:
+                    patch.setattr(engine, "config", fail)
+                catalog.refresh()
+            assert catalog.fault or catalog.find().version == new.version
+        assert catalog.fault is None
+
+
+def test_an_old_release_stays_loaded_while_it_is_used(tmp_path, monkeypatch):
+    models = shutil.copytree(
+        shipped_repository(), tmp_path / "m", ignore=shutil.ignore_patterns("signs*", "hands*")
+    )
+    opened, open_graph = [], embedded.open_graph
+    monkeypatch.setattr(
+        embedded, "open_graph", lambda path: opened.append(path) or open_graph(path)
+    )
+    catalog = Catalog(open_engine(None, models))
+    for _ in range(6):
+        catalog.refresh()
+        first = catalog.find("cabin", 1)
+        catalog.engine.run(first, "encoder", pattern(first.input)[:1])
+        republish("cabin", models, 1)
+    assert len(opened) == len(set(opened))
+
+
+def test_the_default_model_does_not_change_when_another_is_added(tmp_path):
+    def add(name, year):
+        for part in ("encoder", "head"):
+            shutil.copytree(shipped_repository() / f"cabin.1.{part}", tmp_path / f"{name}.1.{part}")
+        card = json.loads((path := tmp_path / f"{name}.1.head" / "card.json").read_text())
+        dated = {"created": f"{year}-01-01T00:00:00Z"} if year else {}
+        path.write_text(json.dumps(card | dated | {"name": name}))
+
+    running = Catalog(open_engine(None, tmp_path))
+    for name, year in (("mine", None), ("another", 2031), ("third", 2032)):
+        add(name, year)
+        for catalog in (running, Catalog(open_engine(None, tmp_path))):
+            catalog.refresh()
+            assert catalog.find().name == "mine"
+
+
+def test_a_mistyped_default_model_is_not_ready():
+    with Gateway("--default-model", "cabni") as gateway:
+        assert httpx.get(f"{gateway.url}/readyz").status_code == 503
+        assert "cabni" in gateway.log
+        problem = classify(gateway).json()
+        assert (problem["status"], "cabni" in problem["detail"]) == (503, True)
+
+
+def test_a_call_that_triton_refuses_keeps_its_message_and_is_not_retried(triton, cabin):
+    with closing(open_engine(triton.grpc, None)) as engine, pytest.raises(GesturedError) as caught:
+        engine.run(cabin, "encoder", np.zeros((1, 2, 2, 3), np.uint8))
+    assert (caught.value.code, caught.value.retry_after_s) == ("engine_error", None)
+    assert "unexpected shape" in caught.value.detail
+
+
+def test_a_name_that_does_not_resolve_is_looked_up_again_at_once(triton, monkeypatch):
+    """gRPC's own resolver would ask twice in these ten tries, and ever more rarely after."""
+    exists, asked = threading.Event(), []
+
+    class Dns(socketserver.BaseRequestHandler):
+        def handle(self):
+            query, udp = self.request
+            question = query[12 : query.index(0, 12) + 5]
+            address = exists.is_set() and question[-4:-2] == b"\0\1"
+            asked.append(question[-4:-2])
+            record = bytes.fromhex("c00c 0001 0001 00000000 0004 7f000001") * address
+            flags = 0x8180 if exists.is_set() else 0x8183
+            header = query[:2] + struct.pack(">5H", flags, 1, address, 0, 0)
+            udp.sendto(header + question + record, self.client_address)
+
+    monkeypatch.setattr("gestured.engines.triton.REDIAL_S", 0)
+    with socketserver.UDPServer(("127.0.0.1", 0), Dns) as dns:
+        threading.Thread(target=dns.serve_forever, daemon=True).start()
+        address = f"dns://127.0.0.1:{dns.server_address[1]}/triton.test.:{triton.port}"
+        with closing(open_engine(address, None)) as engine:
+            catalog = Catalog(engine)
+            for _ in range(10):
+                catalog.refresh()
+            assert catalog.fault
+            assert asked.count(b"\0\1") >= 10
+            exists.set()
+            catalog.refresh()
+            assert catalog.fault is None
+        dns.shutdown()
+
+
+def test_the_first_int8_calls_can_come_at_once():
+    code = f"""
+import threading, numpy as np
+from pathlib import Path
+from gestured.engines.int8 import Int8Graph
+graph = Int8Graph(Path({str(shipped_repository() / "cabin.1.encoder/1/model.onnx")!r}), 4)
+assert graph._local.requests, "it has not been called yet"
+start = threading.Barrier(4)
+def call():
+    start.wait()
+    print(graph(np.zeros((7, 72, 96, 3), np.uint8)).shape[0], end="")
+for _ in range(4):
+    threading.Thread(target=call).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], timeout=120) == b"7777"

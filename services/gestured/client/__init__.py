@@ -8,11 +8,13 @@ with Client("localhost:50051") as client:
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import grpc
+from google.protobuf.message import Message
 
-from gestured.client.session import ServiceError, Session, calling
+from gestured.client.session import RETRIED, ServiceError, Session, calling
+from gestured.errors import InvalidRequestError
 from gestured.v1 import gestured_pb2 as pb
 from gestured.v1.gestured_pb2_grpc import GestureServiceStub
 
@@ -43,7 +45,7 @@ class Client:
     def __init__(
         self, address: str | Sequence[str], api_key: str | None = None, tls: Tls | None = None
     ) -> None:
-        """Given several replicas' addresses, a broken stream tries each in turn."""
+        """Given several replicas' addresses, each call, and a broken stream, tries them in turn."""
         credentials = tls and grpc.ssl_channel_credentials(tls.authority, tls.key, tls.certificate)
         self._channels = [
             grpc.secure_channel(target, credentials, CHANNEL_OPTIONS)
@@ -54,22 +56,27 @@ class Client:
         self._stubs = [GestureServiceStub(channel) for channel in self._channels]
         self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else ()
 
-    def models(self, timeout_s: float = 10) -> pb.ListModelsResponse:
-        request = pb.ListModelsRequest()
-        for stub in self._stubs[:-1]:
+    def _ask(self, method: str, request: Message, timeout_s: float) -> Any:
+        """Of each replica in turn, until one can answer."""
+        for stub in self._stubs:
             try:
-                return stub.ListModels(request, timeout_s, self._metadata)
-            except grpc.RpcError:
-                continue
-        with calling():
-            return self._stubs[-1].ListModels(request, timeout_s, self._metadata)
+                with calling():
+                    return getattr(stub, method)(request, timeout_s, self._metadata)
+            except ServiceError as error:
+                if stub is self._stubs[-1] or error.grpc_status not in RETRIED:
+                    raise
+        raise InvalidRequestError("Give at least one address.")
+
+    def models(self, timeout_s: float = 10) -> pb.ListModelsResponse:
+        listing: pb.ListModelsResponse = self._ask("ListModels", pb.ListModelsRequest(), timeout_s)
+        return listing
 
     def classify(
         self, clip: bytes, model: str = "", mirrored: bool = False, timeout_s: float = 60
     ) -> pb.ClassifyResponse:
         request = pb.ClassifyRequest(model=model, clip=clip, mirrored=mirrored)
-        with calling():
-            return self._stubs[0].Classify(request, timeout_s, self._metadata)
+        answer: pb.ClassifyResponse = self._ask("Classify", request, timeout_s)
+        return answer
 
     def recognize(
         self,

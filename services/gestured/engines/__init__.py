@@ -13,7 +13,7 @@ Tensor = NDArray[Any]
 class Engine(Protocol):
     """Every method blocks, and may be called from many threads."""
 
-    def survey(self) -> dict[Release, Card | str]:
+    def list_releases(self) -> dict[Release, Card | str]:
         """Each release's card or, if it cannot be served, the reason."""
 
     def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from gestured.repository import Release
 
 DEFAULT_MODEL, FALLBACK_MODEL = "hands", "cabin"
 """The second needs no tracker."""
+NOT_REACHED = "The engine has not been reached yet."
 log = logging.getLogger(__name__)
 
 
@@ -34,14 +35,16 @@ class Catalog:
         self.engine, self._default = engine, default
         self._releases: dict[Release, Card | str] = {}
         self._promote_after_s = promote_after_s
+        self._first: str | None = None
+        """The model that was once the only one."""
         self._ready_at: dict[Release, float] = {}
-        self.fault: str | None = "The engine has not been reached yet."
+        self.fault: str | None = NOT_REACHED
 
     def refresh(self) -> None:
         try:
-            releases = self.engine.survey()
+            releases = self.engine.list_releases()
         except GesturedError as error:
-            if self.fault != error.detail:
+            if self.fault in (None, NOT_REACHED):
                 log.error("The engine is unavailable: %s", error.detail)
             self.fault = error.detail
             return
@@ -57,7 +60,24 @@ class Catalog:
         }
         # Newest first, but one that is waiting to be promoted comes after all that are not.
         order = sorted(releases, key=lambda r: (self._ready_at.get(r, now) <= now, r), reverse=True)
+        lacked = self.lacks_default
         self._releases, self.fault = {release: releases[release] for release in order}, None
+        if self.lacks_default and not lacked:
+            log.error("There is no model %s, which --default-model names.", self._default)
+        if len(names := {release.name for release in releases}) == 1:
+            self._first = names.pop()
+
+    def serves(self, release: Release) -> bool:
+        return isinstance(self._releases.get(release), Card)
+
+    def has_lost(self, release: Release) -> bool:
+        return self.fault is None and release not in self._releases
+
+    @property
+    def lacks_default(self) -> bool:
+        """Whether the model that the operator named does not exist, though others do."""
+        names = {release.name for release in self._releases}
+        return bool(self._default and names and self._default not in names)
 
     def cards(self) -> list[Card]:
         """Each model's serving release."""
@@ -70,10 +90,20 @@ class Catalog:
     @property
     def default(self) -> str:
         names = {release.name for release in self._releases}
-        if self._default or len(names) == 1:
-            return self._default or names.pop()
-        served = any(card.name == DEFAULT_MODEL for card in self.cards())
-        return FALLBACK_MODEL if FALLBACK_MODEL in names and not served else DEFAULT_MODEL
+        if self._default:
+            return self._default
+        if self._first in names and self._first != FALLBACK_MODEL:
+            return self._first
+        cards = self.cards()
+        if FALLBACK_MODEL in names and all(card.name != DEFAULT_MODEL for card in cards):
+            return FALLBACK_MODEL
+        if DEFAULT_MODEL in names or not cards:
+            return DEFAULT_MODEL
+        # Cards from before there were dates are the oldest, but of those none can be chosen.
+        ages = sorted(
+            (card.created.timestamp() if card.created else 0, card.name) for card in cards
+        )
+        return DEFAULT_MODEL if ages[1:] and ages[0][0] == ages[1][0] else ages[0][1]
 
     def find(self, name: str | None = None, version: int | None = None) -> Card:
         if self.fault or not self._releases:
@@ -89,6 +119,9 @@ class Catalog:
         if matches:
             raise UnavailableError(f"{wanted} cannot be served: {matches[0]}.", "model_unavailable")
         known = ", ".join(f"{card.name} (version {card.version})" for card in self.cards())
+        if not name and self.lacks_default:
+            detail = f"The default model, {wanted}, is missing. There are: {known}."
+            raise UnavailableError(detail, "model_unavailable")
         if not name and not self._default and version is None:
             raise InvalidRequestError(f"Name a model. There are: {known}.", "model_required")
         which = f"{wanted} version {version}" if version else wanted

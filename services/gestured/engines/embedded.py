@@ -1,6 +1,7 @@
 """The exported graphs in this process: on ONNX Runtime, or in int8 where a release offers it."""
 
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
@@ -27,6 +28,8 @@ from gestured.tracking.weights import find_graph
 
 Graph = Callable[[Tensor], Tensor]
 Sessions = dict[str, Graph]
+IDLE_S = 60
+"""An old release is unloaded once it has gone unused for this long."""
 
 
 def open_graph(path: Path) -> Graph:
@@ -60,9 +63,10 @@ class EmbeddedEngine:
         self._folders: dict[Release, Path] = {}
         self._sessions: dict[Release, Sessions] = {}
         self._faults: dict[Release, tuple[list[float], str]] = {}
+        self._used: dict[Release, float] = {}
         self._lock = threading.Lock()
 
-    def survey(self) -> dict[Release, Card | str]:
+    def list_releases(self) -> dict[Release, Card | str]:
         self._folders = find_releases(self._repository)
         found: dict[Release, Card | str] = {}
         loaded = set()
@@ -78,15 +82,17 @@ class EmbeddedEngine:
             except (UnavailableError, OSError) as error:
                 found[release] = str(error)
         with self._lock:
-            # Anything still in use comes back when it is next asked for.
             for release in list(self._sessions):
                 newer = sum(r.name == release.name and r > release for r in self._sessions)
-                if release not in found or newer > 2:
+                idle = time.monotonic() - self._used.get(release, 0) > IDLE_S
+                if release not in found or (newer > 2 and idle):
                     del self._sessions[release]
+                    self._used.pop(release, None)
         return found
 
     def _load(self, card: Card) -> Sessions:
         release = Release.of(card)
+        self._used[release] = time.monotonic()
         if sessions := self._sessions.get(release):
             return sessions
         with self._lock:

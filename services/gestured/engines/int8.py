@@ -14,6 +14,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino  # noqa: E402
 
+_first_use = threading.Lock()
 FRAMES_AT_ONCE = 6
 """Enough to fill the vector units, and few enough to stay in the cache."""
 
@@ -38,6 +39,10 @@ class Int8Graph:
             model.reshape([size, *row])
             self._models[size] = core.compile_model(model, "CPU", options)
         self._local = threading.local()
+        # OpenVINO sets itself up during its first call, and two such calls at once deadlock.
+        with _first_use:
+            dtype = model.input().element_type.to_dtype()
+            self(np.zeros((sum(self._models), *(side.get_length() for side in row)), dtype))
 
     def __call__(self, batch: Tensor) -> Tensor:
         if not hasattr(self._local, "requests"):

@@ -1,5 +1,6 @@
 """The exported graphs on a Triton server, over gRPC. Triton batches concurrent calls."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +12,7 @@ from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
 
 from gestured.cards import Card
 from gestured.engines import Tensor
-from gestured.errors import UnavailableError
+from gestured.errors import EngineError, GesturedError, UnavailableError
 from gestured.repository import (
     CARD_PARAMETER,
     INPUT,
@@ -33,10 +34,15 @@ CHANNEL_OPTIONS = [
     # The default back-off grows to two minutes, long after a restarted Triton is ready.
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
     # A name with several addresses is several Tritons.
     ("grpc.lb_policy_name", "round_robin"),
 ]
+
+
+_PASSING = "UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "RESOURCE_EXHAUSTED"
+REDIAL_S = 2
 
 
 @contextmanager
@@ -44,37 +50,75 @@ def _calling() -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
-        raise UnavailableError(
-            f"Triton did not answer ({error.code().name}).", "engine_unavailable"
-        ) from error
+        status = error.code().name
+        said = f"{status}: {error.details()!s:.300}"
+        if status == "NOT_FOUND":
+            raise UnavailableError(
+                f"Triton lacks a model ({said}).", "model_unavailable"
+            ) from error
+        if status in _PASSING:
+            raise UnavailableError(
+                f"Triton is unavailable ({said}).", "engine_unavailable"
+            ) from error
+        raise EngineError(f"Triton failed ({said}).") from error
+    except ValueError as error:  # how gRPC says that the channel was closed under a call
+        raise UnavailableError("Triton is unavailable.", "engine_unavailable") from error
 
 
 class TritonEngine:
     def __init__(self, address: str) -> None:
-        self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        self._address = address
+        self._cards: dict[Release, Card] = {}
+        """Releases never change, so each card is asked for once."""
+        self._dial()
+
+    def _dial(self) -> None:
+        self._channel = grpc.insecure_channel(self._address, CHANNEL_OPTIONS)
         self.stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
+        self._dialled = time.monotonic()
 
     def config(self, model: str) -> Any:
         with _calling():
             request = service_pb2.ModelConfigRequest(name=model)
             return self.stub.ModelConfig(request, timeout=CONTROL_TIMEOUT_S).config
 
-    def survey(self) -> dict[Release, Card | str]:
+    def _index(self) -> Any:
         with _calling():
-            request = service_pb2.RepositoryIndexRequest()
-            models = self.stub.RepositoryIndex(request, timeout=CONTROL_TIMEOUT_S).models
+            try:
+                request = service_pb2.RepositoryIndexRequest()
+                return self.stub.RepositoryIndex(request, timeout=CONTROL_TIMEOUT_S).models
+            except grpc.RpcError as error:
+                # After failing to resolve a name, a channel waits for up to two minutes, and no
+                # option changes that. A new one tries at once.
+                unreachable = error.code() == grpc.StatusCode.UNAVAILABLE
+                if unreachable and time.monotonic() - self._dialled > REDIAL_S:
+                    old = self._channel
+                    self._dial()
+                    old.close()
+                raise
+
+    def list_releases(self) -> dict[Release, Card | str]:
+        models = self._index()
         ready = {model.name for model in models if model.state == "READY"}
         known = {model.name for model in models if model.reason != "unloaded"}
-        return {release: self._card(release, ready) for release in releases_among(known)}
+        found = {release: self._card(release, ready) for release in releases_among(known)}
+        self._cards = {release: card for release, card in found.items() if isinstance(card, Card)}
+        return found
 
     def _card(self, release: Release, ready: set[str]) -> Card | str:
         if release.head not in ready:
             return "Triton has not loaded its head"
-        try:
-            parameters = self.config(release.head).parameters
-            card = parse_card(parameters[CARD_PARAMETER].string_value, release)
-        except UnavailableError as error:
-            return error.detail
+        if not (card := self._cards.get(release)):
+            try:
+                parameters = self.config(release.head).parameters
+            except GesturedError as error:
+                if not self._cards:  # passing it over would serve the release before it
+                    raise
+                return error.detail
+            try:
+                card = parse_card(parameters[CARD_PARAMETER].string_value, release)
+            except UnavailableError as error:
+                return error.detail
         for name, stage in stages_of(card).items():
             if triton_model(card, name) not in ready:
                 return NO_TRACKER if stage.shared else f"Triton has not loaded its {name}"

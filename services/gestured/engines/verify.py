@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from gestured.engines.triton import TritonEngine
-from gestured.errors import UnavailableError
+from gestured.errors import GesturedError
 from gestured.reference import Reference
 from gestured.repository import REFERENCE_PARAMETER, Release, triton_model
 from gestured.stages import HEAD, stages_of
@@ -15,7 +15,7 @@ KINDS = ("AUTO", "GPU", "CPU", "MODEL")
 def verify_releases(address: str) -> Iterator[tuple[Release, str | None, list[str]]]:
     """Each release, what is wrong with it if anything, and its instances."""
     with closing(TritonEngine(address)) as engine:
-        for release, card in sorted(engine.survey().items()):
+        for release, card in sorted(engine.list_releases().items()):
             if isinstance(card, str):
                 yield release, card, []
                 continue
@@ -31,6 +31,6 @@ def verify_releases(address: str) -> Iterator[tuple[Release, str | None, list[st
                 fault = Reference.model_validate_json(saved).disagreement(
                     Reference.measure(engine, card)
                 )
-            except UnavailableError as error:
+            except GesturedError as error:
                 fault = error.detail
             yield release, fault, instances

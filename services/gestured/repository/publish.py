@@ -1,13 +1,15 @@
 """Putting a staged release into a repository that servers may be watching."""
 
+import contextlib
 import fcntl
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
-from gestured.errors import InvalidRequestError, NotFoundError
+from gestured.errors import GesturedError, InvalidRequestError, NotFoundError
 from gestured.reference import Reference
 from gestured.repository import (
     CARD_FILE,
@@ -56,6 +58,16 @@ def next_release(name: str, repository: Path) -> Release:
     if repository == own_repository().resolve():  # it is served together with the shipped one
         taken += find_releases(None)
     return Release(name, 1 + max((r.version for r in taken if r.name == name), default=0))
+
+
+def first_created(name: str, repository: Path) -> datetime | None:
+    """A model's date goes from each of its releases to the next."""
+    for release in find_releases(repository) if repository.exists() else ():
+        if release.name == name:
+            with contextlib.suppress(GesturedError, OSError):
+                text = (repository / release.head / CARD_FILE).read_bytes()
+                return parse_card(text, release).created
+    return datetime.now(UTC)
 
 
 def publish(stage: Path, repository: Path, release: Release) -> None:
