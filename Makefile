@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
+MODEL ?= hands
+DATA ?= $(GESTURED_TEST_DATA)
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: run install test lint bench load proto
+.PHONY: run install test lint bench load score proto
 
 run: $(VENV)/.serving
 	$(BIN)/gestured serve $(ARGS)
@@ -24,6 +26,9 @@ bench: install
 
 load: install
 	$(BIN)/python -m loadtests.load $(ARGS)
+
+score: install
+	$(BIN)/python training/experiments/real_video.py $(MODEL) $(DATA) runs/score $(ARGS)
 
 proto: install
 	$(BIN)/python proto/generate.py services

@@ -15,8 +15,8 @@ from gestured_training.render.sheets import UNSEEN_SEEDS
 
 SCRIPT = ("swipe_left", "swipe_right", "wave")
 FPS = 12
-SEED = UNSEEN_SEEDS + 1
-"""A performer whom `cabin` reads clearly, so that a wrong answer points at the service."""
+SEED = UNSEEN_SEEDS + 3
+"""A performer whom `hands` and `cabin` read clearly, so that a wrong answer points at the service."""
 
 
 def scene(script: Iterable[str], seed: int = 0, fps: int = FPS) -> Scene:

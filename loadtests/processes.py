@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import signal
 import socket
 import ssl
@@ -32,6 +33,17 @@ def free_port() -> int:
                 _handed_out.add(port)
                 return port
     raise OSError("No port is free.")
+
+
+def free_udp_range(count: int) -> range:
+    """Even ports for RTP, which nothing else here has been given."""
+    while True:
+        first = 30_000 + 2 * secrets.randbelow(1300 - count)
+        ports = range(first, first + 2 * count, 2)
+        with contextlib.ExitStack() as stack, contextlib.suppress(OSError):
+            for port in ports:
+                stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+            return ports
 
 
 def wait_for(condition: Callable[[], T | None], seconds: float = 30, what: str = "it") -> T:
@@ -122,10 +134,15 @@ class Gateway(Server):
         return super().start()
 
     def metric(self, series: str, key: str = "") -> float:
-        """The sum of every series that starts with this text."""
+        """The sum of every series that starts with this text. There must be one."""
+        if not (values := self.series(series, key)):
+            raise LookupError(f"There is no series {series}")
+        return sum(values)
+
+    def series(self, start: str, key: str = "") -> list[float]:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         lines = httpx.get(f"{self.url}/metrics", headers=headers, verify=NO_TLS).text.splitlines()
-        return sum(float(line.split()[-1]) for line in lines if line.startswith(series))
+        return [float(line.split()[-1]) for line in lines if line.startswith(start)]
 
 
 class Triton(Server):

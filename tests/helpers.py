@@ -1,3 +1,5 @@
+import asyncio
+import functools
 import os
 import queue
 import shutil
@@ -47,6 +49,20 @@ def cli(*arguments, ok=True, **options):
     assert (result.returncode == 0) == ok, result.stderr
     assert "Traceback" not in result.stderr, result.stderr
     return result
+
+
+def in_loop(test):
+    """Run an async test, then close those of its fixtures that need the same loop."""
+
+    async def run(**fixtures):
+        try:
+            await test(**fixtures)
+        finally:
+            for fixture in fixtures.values():
+                if hasattr(fixture, "aclose"):
+                    await fixture.aclose()
+
+    return functools.wraps(test)(lambda **fixtures: asyncio.run(run(**fixtures)))
 
 
 def bearer(key):

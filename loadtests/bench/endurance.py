@@ -18,6 +18,7 @@ from loadtests.bench.measuring import median_ms, over_http, throughput
 from loadtests.bench.streams import waving
 from loadtests.processes import Gateway, wait_for
 
+CABIN = "--default-model", "cabin"
 FLOOD_S, CANCELLED, LIVE = 10, 1000, 20
 
 
@@ -45,7 +46,7 @@ async def _flood(port: int, clips: list[bytes], rate: float) -> tuple[float, Cou
 
 def _overload() -> Iterator[Figure]:
     work, clips = "Five times capacity, cabin", materials.clips()
-    with Gateway() as gateway, ThreadPoolExecutor() as pool, httpx.Client() as prober:
+    with Gateway(*CABIN) as gateway, ThreadPoolExecutor() as pool, httpx.Client() as prober:
         ask = over_http(gateway.port, "/v1/classify")
         peak = throughput(ask, clips, list(map(ask, clips)))
         flood, probes, memory = (
@@ -78,7 +79,7 @@ def _overload() -> Iterator[Figure]:
 
 def _memory() -> Iterator[Figure]:
     jpegs, work = footage.drive().jpegs, "Memory"
-    with Gateway() as gateway, Client(gateway.grpc) as client:
+    with Gateway(*CABIN) as gateway, Client(gateway.grpc) as client:
         marks = []
 
         def hour() -> Iterator[pb.Frame]:

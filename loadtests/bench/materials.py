@@ -54,6 +54,7 @@ def _fit_to_clips(run: Path) -> Picture:
 
     from gestured_training.checkpoints import VALIDATION_WINDOWS, Checkpoint, card_for, network_for
     from gestured_training.data.labels import Labels
+    from gestured_training.models.network import Network
     from gestured_training.recipe import load_recipe
 
     recipe, windows = load_recipe(PAPER), []
@@ -64,6 +65,7 @@ def _fit_to_clips(run: Path) -> Picture:
     torch.manual_seed(0)
     labels = Labels.of([f"class_{n:02}" for n in range(recipe.classes)], recipe)
     network, batch = network_for(recipe, labels), torch.tensor(np.array(windows))
+    assert isinstance(network, Network)
     *body, last = network.head.children()
     with torch.no_grad():
         torch.optim.swa_utils.update_bn([batch], network)
@@ -94,7 +96,7 @@ def models(precision: str) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
         card, _ = release.export(RUN, PAPER, MODELS["int8"])
         engine = EmbeddedEngine(MODELS["int8"])
-        engine.survey()
+        engine.list_releases()
         int8.write_int8(MODELS["int8"], card, engine, windows)
         shutil.copytree(MODELS["int8"], MODELS["fp32"], ignore=shutil.ignore_patterns(INT8_GRAPH))
         graphs.write_onnx(Checkpoint.load(RUN).network, torch.tensor(windows[:2]), WHOLE_GRAPH)

@@ -33,7 +33,7 @@ def run() -> Iterator[Figure]:
     catalog.refresh()
     card, bare, served = catalog.find("cabin"), 0.0, 0.0
     with Gateway() as gateway:
-        ask = over_http(gateway.port, "/v1/classify")
+        ask = over_http(gateway.port, "/v1/classify?model=cabin")
         for turn in range(PASSES + 1):
             ours, theirs = time.process_time(), gateway.cpu_seconds
             for data in materials.clips():

@@ -13,7 +13,7 @@ from loadtests.bench.fleet import drive
 from loadtests.bench.materials import PAPER
 from loadtests.processes import Gateway
 
-CABIN_LIMIT_MS, PAPER_LIMIT_MS = 100, 400
+SHIPPED_LIMIT_MS, PAPER_LIMIT_MS = 100, 400
 AGREEMENT = 0.1
 
 
@@ -44,17 +44,17 @@ def most(holds: Callable[[int], bool], guess: int) -> int:
     return low
 
 
-def _cabin() -> Iterator[Figure]:
-    work = f"cabin streams, 320x240 JPEG at 12 fps, p99 under {CABIN_LIMIT_MS} ms"
+def _shipped(model: str, guesses: tuple[int, int]) -> Iterator[Figure]:
+    work = f"{model} streams, 320x240 JPEG at 12 fps, p99 under {SHIPPED_LIMIT_MS} ms"
     with Gateway("--max-streams", 2000) as gateway:
         scenes = {"hand always moving": waving(), "nothing moving": still()}
 
         @cache
         def p99(scene: str, count: int) -> float:
-            return drive(gateway.grpc, "cabin", scenes[scene], count, footage.FPS).p99_ms
+            return drive(gateway.grpc, model, scenes[scene], count, footage.FPS).p99_ms
 
-        for scene, guess in zip(scenes, (70, 150), strict=True):
-            held = most(lambda count: p99(scene, count) < CABIN_LIMIT_MS, guess)  # noqa: B023
+        for scene, guess in zip(scenes, guesses, strict=True):
+            held = most(lambda count: p99(scene, count) < SHIPPED_LIMIT_MS, guess)  # noqa: B023
             half = f"p99 {p99(scene, held // 2):.0f} ms at half as many"
             yield Figure(work, scene, held, "streams", half)
 
@@ -93,5 +93,6 @@ def _paper() -> Iterator[Figure]:
 
 
 def run() -> Iterator[Figure]:
-    yield from _cabin()
+    yield from _shipped("hands", (24, 100))
+    yield from _shipped("cabin", (100, 200))
     yield from _paper()

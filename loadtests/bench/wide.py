@@ -1,6 +1,7 @@
 """Every interface, on small input and on large."""
 
 import io
+import itertools
 import shutil
 import subprocess
 import sys
@@ -68,6 +69,11 @@ def _requests(gateway: Gateway) -> Iterator[Figure]:
         ("cabin, 320x240", "classify", small, 15),
         ("cabin, 640x480", "classify", usual, 15),
         ("cabin, 4K", "classify", large, 3),
+        ("hands, 320x240", "classify?model=hands", small, 15),
+        ("hands, 640x480", "classify?model=hands", usual, 15),
+        ("hands, 4K", "classify?model=hands", large, 3),
+        ("hands, /v1/detect, 3 s", "detect?model=hands", usual, 15),
+        ("hands, /v1/detect, 10 minutes", "detect?model=hands", long, 1),
         ("signs, 640x480", "classify?model=signs", usual, 15),
         ("mme-p3d-compact, 640x480", "classify?model=mme-p3d-compact", usual, 9),
         ("mme-p3d-chalearn, 640x480", "classify?model=mme-p3d-chalearn", usual, 3),
@@ -95,15 +101,19 @@ def _requests(gateway: Gateway) -> Iterator[Figure]:
             frames = [
                 pb.Frame(time_us=i * 10**6 // footage.FPS, data=d) for i, d in enumerate(jpegs)
             ]
-            spent = median_ms(lambda: list(client.events(frames, pb.Configuration(replay=True))), 3)  # noqa: B023
-            yield Figure(
-                "One stream", "gRPC, a {}x{} JPEG frame".format(*size), spent / len(frames), "ms"
-            )
+            for model in ("cabin", "hands"):
+                config = pb.Configuration(model=model, replay=True)
+                spent = median_ms(lambda: list(client.events(frames, config)), 3)  # noqa: B023
+                subject = "{}, gRPC, a {}x{} JPEG frame".format(model, *size)
+                yield Figure("One stream", subject, spent / len(frames), "ms")
 
 
 def _rtp(gateway: Gateway) -> Iterator[Figure]:
-    for subject, path in (("640x480", USUAL), ("4K", HOME / "4k.mp4")):
-        opened = httpx.post(f"{gateway.url}/v1/streams", json={"rtp": {"codec": "h264"}}).json()
+    sizes = ("640x480", USUAL), ("4K", HOME / "4k.mp4")
+    for model, (subject, path) in itertools.product(("cabin", "hands"), sizes):
+        opened = httpx.post(
+            f"{gateway.url}/v1/streams", json={"model": model, "rtp": {"codec": "h264"}}
+        ).json()
         before, url = gateway.cpu_seconds, f"{gateway.url}/v1/streams/{opened['id']}"
         target = f"rtp://127.0.0.1:{opened['rtp']['port']}"
         sending = ["-c", "copy", "-bsf:v", "h264_mp4toannexb", "-f", "rtp", target]
@@ -116,7 +126,9 @@ def _rtp(gateway: Gateway) -> Iterator[Figure]:
         share = (gateway.cpu_seconds - before) / 3
         counters = httpx.get(url).json()["counters"]
         note = f"{counters['dropped']} of {counters['frames']} frames dropped"
-        yield Figure("One stream", f"RTP, {subject} H.264 at 30 fps", 100 * share, "% core", note)
+        yield Figure(
+            "One stream", f"{model}, RTP, {subject} H.264 at 30 fps", 100 * share, "% core", note
+        )
         httpx.delete(url)
         wait_for(lambda: gateway.metric("gestured_streams{") == 0)
 
@@ -138,7 +150,7 @@ def run() -> Iterator[Figure]:
     shutil.rmtree(models := HOME / "models-wide", ignore_errors=True)
     shutil.copytree(shipped_repository(), models)
     yield from _export_untrained(models)
-    with Gateway("--models", models) as gateway:
+    with Gateway("--models", models, "--default-model", "cabin") as gateway:
         yield from _requests(gateway)
         yield from _rtp(gateway)
         for subject, arguments in (

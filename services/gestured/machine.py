@@ -4,8 +4,10 @@ import ctypes
 import math
 import os
 import platform
+import resource
 from pathlib import Path
 
+_MOST_FILES = 10_240
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -22,6 +24,14 @@ def usable_cores() -> int:
 def data_folder() -> Path:
     """Where this user's own models are kept."""
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "gestured"
+
+
+def allow_more_files() -> None:
+    """The usual soft limit, 1,024, is fewer than the connections that a gateway may have."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = _MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_FILES)
+    if 0 <= soft < most:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def reuse_freed_memory(up_to: int) -> None:

@@ -39,7 +39,7 @@ class Settings(BaseSettings):
     models: Path | None = None
     """The model repository, without --triton. By default, the shipped models and your exports."""
     default_model: str | None = None
-    """Used when a caller names none. By default hands, or cabin without it, or the only model."""
+    """Used when a caller names none. By default hands, or else cabin, or else the oldest model."""
     triton: str | None = None
     """HOST:PORT of a Triton's gRPC service, to run the models there."""
     promote_after_s: float = Field(default=0, ge=0)
@@ -80,6 +80,12 @@ class Settings(BaseSettings):
     """The largest picture in an upload."""
     max_seconds: float = Field(default=Limits.max_seconds, gt=0)
     """The longest upload."""
+    max_decoded_pixels: float = Field(default=Limits.max_decoded_pixels, gt=0)
+    """The most pixels in all of an upload's frames."""
+    max_memory: int = Field(default=2**30, ge=2**24)
+    """Bytes for video decoders and waiting frames. A clip may take 5/8 of it, and a stream 1/5."""
+    max_disk: int = Field(default=0, ge=0)
+    """Bytes of temporary disk for uploads; 0 for four times --max-bytes."""
     max_stream_pixels: int = Field(default=4096 * 2304, ge=1)
     """The largest picture in a stream."""
     upload_timeout_s: float = Field(default=10, gt=0)
@@ -120,6 +126,12 @@ class Settings(BaseSettings):
         return bool(split_list(self.api_keys) or self.api_keys_file or self.tls_client_ca)
 
     @property
+    def has_several_principals(self) -> bool:
+        return len(set(split_list(self.api_keys))) > 1 or bool(
+            self.api_keys_file or self.tls_client_ca
+        )
+
+    @property
     def rtp_range(self) -> range:
         low, high = map(int, self.rtp_ports.split("-"))
         return range(low + low % 2, high + 1, 2)
@@ -131,4 +143,9 @@ class Settings(BaseSettings):
 
     @property
     def clip_limits(self) -> Limits:
-        return Limits(self.max_bytes, self.max_pixels, self.max_seconds)
+        sizes = self.max_bytes, self.max_pixels, self.max_seconds, self.max_decoded_pixels
+        return Limits(*sizes, max_decoder_bytes=self.max_memory * 5 // 8)
+
+    @property
+    def stream_limits(self) -> Limits:
+        return Limits(max_pixels=self.max_stream_pixels, max_decoder_bytes=self.max_memory // 5)

@@ -96,7 +96,7 @@ def test_a_name_cannot_be_a_path(models, tmp_path, name):
 
 def test_int8_is_checked_on_real_clips_and_loads_no_telemetry(models):
     engine = EmbeddedEngine(models, int8=False)
-    card = next(card for card in engine.survey().values() if card.name == "signs")
+    card = next(card for card in engine.list_releases().values() if card.name == "signs")
     clips = [
         Recording(path, path.parent.name) for path in sorted(real_data("signs").glob("*/00[13]_*"))
     ]
@@ -114,7 +114,7 @@ def test_int8_is_checked_on_real_clips_and_loads_no_telemetry(models):
 import sys, pathlib
 sys.addaudithook(lambda event, _: event.startswith(("socket.", "os.fork")) and print(event))
 from gestured.engines.embedded import EmbeddedEngine
-EmbeddedEngine(pathlib.Path({str(models)!r})).survey()
+EmbeddedEngine(pathlib.Path({str(models)!r})).list_releases()
 loaded = [name for name, module in sys.modules.items() if module]
 print("openvino" in loaded, [name for name in loaded if name.startswith("openvino_telemetry")])
 """

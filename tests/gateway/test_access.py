@@ -1,11 +1,12 @@
 import base64
+import hashlib
 import json
 import ssl
 import subprocess
-import time
 
 import httpx
 import pytest
+import redis
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -112,7 +113,16 @@ def test_other_sites_cannot_drive_a_local_service(gateway):
 
 
 def test_limits_and_streams_are_shared_between_replicas(redis_server):
-    flags = "--redis", redis_server.url, "--api-keys", "a,b", "--stream-limit", 1, "--rate-limit", 5
+    flags = (
+        "--redis",
+        redis_server.url,
+        "--api-keys",
+        "a,b,c",
+        "--stream-limit",
+        1,
+        "--rate-limit",
+        5,
+    )
     with Gateway(*flags) as one, Gateway(*flags) as two, httpx.Client(headers=bearer("a")) as http:
         with Call(one.grpc, "a") as call:
             url = f"{two.url}/v1/streams/{call.until('started').stream_id}"
@@ -124,9 +134,12 @@ def test_limits_and_streams_are_shared_between_replicas(redis_server):
             http.delete(url)
             assert call.failure() == ("ABORTED", "superseded")
 
-        time.sleep(1.1)  # for a new second, in which neither gateway alone passes the limit
-        answers = [http.post(f"{server.url}/v1/classify") for server in (one, two) * 4]
-        assert [answer.status_code for answer in answers] == [422] * 5 + [429] * 3
+        with redis.from_url(redis_server.url) as store:  # a second that does not end
+            store.set(f"gestured:rate:key:{hashlib.sha256(b'c').hexdigest()[:12]}", 1)
+        answers = [
+            http.post(f"{server.url}/v1/classify", headers=bearer("c")) for server in (one, two) * 4
+        ]
+        assert [answer.status_code for answer in answers] == [422] * 4 + [429] * 4
         assert answers[-1].headers["retry-after"] == "1"
 
 

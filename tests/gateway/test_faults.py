@@ -13,7 +13,7 @@ from gestured.client import Client
 from gestured.repository import shipped_repository
 from gestured.repository.publish import republish
 from loadtests import footage
-from loadtests.processes import Gateway, Triton, wait_for
+from loadtests.processes import Gateway, Triton, free_port, wait_for
 from tests.helpers import Background, Call, Car, begin_upload, classify, cli
 
 
@@ -152,3 +152,25 @@ def test_releases_change_with_no_failed_request(models, tmp_path, engine):
         another_event(car)
     assert set(versions) == {1, 2, 3}
     assert [started.model.version for started in car.all("started")] == [1]
+
+
+def test_stopping_does_not_wait_past_its_limit_for_a_triton_that_hangs(models):
+    with (
+        Triton(models) as triton,
+        Gateway("--triton", triton.grpc, "--shutdown-s", 1) as gateway,
+        Client(gateway.grpc) as client,
+        Background(lambda: classify(gateway).status_code),
+        Car(client) as car,
+    ):
+        another_event(car)
+        triton.process.send_signal(signal.SIGSTOP)
+        wait_for(lambda: readiness(gateway).status_code == 503)
+        gateway.process.terminate()
+        # A call to Triton is given 30 s.
+        assert gateway.process.wait(15) == 0
+        gateway.start()
+
+
+def test_a_clip_goes_to_the_next_replica(gateway):
+    with Client([f"127.0.0.1:{free_port()}", gateway.grpc]) as client:
+        assert client.classify(footage.clip("wave")).label == "wave"

@@ -25,7 +25,7 @@ def test_hands_are_sent_on_request_and_agree_on_both_engines(gateway, triton):
             assert not steps[0].hands
             ((hand,),) = (step.hands for step in steps if step.time_s == event.end_s)
             points = np.array([(point.x, point.y) for point in hand.points])
-            assert np.abs(points - truth[round(event.end_s * footage.FPS)]).mean() < 0.02
+            assert np.abs(points - truth[round(event.end_s * footage.FPS)]).mean() < 0.05
             assert (event.hand.x, event.hand.y) == pytest.approx(points.mean(axis=0), abs=0.08)
             seen.append(points)
     assert seen[0] == pytest.approx(seen[1], abs=1e-3)

@@ -39,7 +39,7 @@ def test_a_vanished_callers_work_is_cancelled(tmp_path):
     steps = 'gestured_batch_size_sum{model="hands",part="encoder"}'
     with Gateway("--workers", 1) as gateway:
         with begin_upload(gateway, long.stat().st_size, long.read_bytes()):
-            wait_for(lambda: gateway.metric(steps))
+            wait_for(lambda: gateway.series(steps))
         assert classify(gateway).status_code == 200
         assert gateway.metric(steps) < 20 * len(footage.drive().pictures)
         assert gateway.metric('gestured_requests_total{code="cancelled"') == 1
@@ -57,4 +57,9 @@ def test_a_flood_of_uploads_starves_neither_streams_nor_probes():
     ):
         wait_for(lambda: len(car.all("event")) >= 2)
         assert http.get("/readyz").status_code == 200
+        frames = gateway.metric('gestured_frames_total{outcome="received"}')
+        assert gateway.metric('gestured_frames_total{outcome="dropped"}') <= 0.02 * frames
+        # The lag past which frames are dropped, and so no new claim on this machine's speed.
+        timely = gateway.metric('gestured_frame_seconds_bucket{le="0.25"')
+        assert timely >= 0.98 * gateway.metric("gestured_frame_seconds_count")
     assert set(statuses) == {200, 503}

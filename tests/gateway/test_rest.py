@@ -117,7 +117,7 @@ def test_models_probes_and_metrics(gateway, http):
         for s in ("decode", "encoder", "head")
     ]
     series.append('gestured_requests_total{code="ok",route="/v1/classify"')
-    before = np.array(list(map(gateway.metric, series)))
+    before = np.array([sum(gateway.series(name)) for name in series])
     http.post("/v1/classify?model=cabin", content=footage.clip("wave"))
     assert (np.array(list(map(gateway.metric, series))) - before).tolist() == [1, 1, 1, 1]
 

@@ -9,14 +9,14 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import pytest
 
 from loadtests import footage
-from loadtests.processes import Gateway, wait_for
-from tests.helpers import ffmpeg, need
+from loadtests.processes import Gateway, free_udp_range, wait_for
+from tests.helpers import Background, bearer, ffmpeg, need
 
 SWIPES = ("swipe_left", "swipe_right")
 X264 = "-c:v libx264 -preset ultrafast -tune zerolatency -g 6 -crf 20"
@@ -64,8 +64,10 @@ def from_gstreamer(path, port, elements):
     )
 
 
-def outcome(http, url):
-    time.sleep(0.3)
+def outcome(http, url, expected=0):
+    """Once its sender has finished, and this many events have come."""
+    with suppress(TimeoutError):
+        wait_for(lambda: len(http.get(f"{url}/events").json()["events"]) >= expected, 10)
     counters = http.get(url).json()["counters"]
     http.delete(url)
     return [event["label"] for event in http.get(f"{url}/events").json()["events"]], counters
@@ -113,7 +115,7 @@ def test_every_codec_through_delay_and_reordering(http, tmp_path, send, settings
             port = stack.enter_context(relay(offer["port"], lambda *_: 0.08 + rng.uniform(0, 0.02)))
             stack.enter_context(send(path, port, settings[codec]))
     for codec, (url, _) in streams.items():
-        found, counters = outcome(http, url)
+        found, counters = outcome(http, url, 2)
         assert found == list(SWIPES), (codec, counters)
 
 
@@ -133,7 +135,7 @@ def test_burst_loss_wrap_around_and_joining_between_keyframes(http, tmp_path):
         from_gstreamer(video(tmp_path, lead_in=12), port, wrapping),
     ):
         pass
-    found, counters = outcome(http, url)
+    found, counters = outcome(http, url, 2)
     assert found == list(SWIPES), counters
     assert 3 < len(lost) - 3 <= counters["packets_lost"] <= len(lost)
 
@@ -150,7 +152,7 @@ def test_a_swipe_held_up_by_a_stall_does_not_act_but_the_next_does(http, tmp_pat
         from_ffmpeg(path, port),
     ):
         pass
-    found, counters = outcome(http, url)
+    found, counters = outcome(http, url, 1)
     assert found == ["swipe_right"]
     assert counters["dropped"] > 30
 
@@ -160,7 +162,8 @@ def test_a_restarted_sender_with_out_of_band_parameter_sets_is_followed_as_event
     ffmpeg("-i", video(tmp_path, ("swipe_left",), lead_in=12), *X264.split(), coded)
     url, offer = open_stream(http)
     from_ffmpeg(coded, offer["port"], f"-t 0.5 -c copy -sdp_file {sdp}").wait()
-    assert outcome(http, url)[1]["corrupt"] > 0
+    wait_for(lambda: http.get(url).json()["counters"]["corrupt"])
+    http.delete(url)
     url, offer = open_stream(
         http, parameter_sets=re.search(r"parameter-sets=([^;\s]+)", sdp.read_text())[1].split(",")
     )
@@ -171,7 +174,7 @@ def test_a_restarted_sender_with_out_of_band_parameter_sets_is_followed_as_event
         lines = response.iter_lines()
         assert next(line for line in lines if line.startswith("id:")) == "id: 2"
         assert json.loads(next(lines).removeprefix("data: "))["label"] == "swipe_left"
-        assert outcome(http, url)[0] == ["swipe_left"] * 2
+        assert outcome(http, url, 2)[0] == ["swipe_left"] * 2
         assert "event: end" in list(lines)
 
 
@@ -192,7 +195,7 @@ def test_only_the_declared_sender_or_the_key_is_heard(http, tmp_path):
             stack.enter_context(
                 from_ffmpeg(path, offer["port"], *((protected, "srtp") if name in keys else ()))
             )
-    assert outcome(http, streams.pop("right key")[0])[0] == ["swipe_left"]
+    assert outcome(http, streams.pop("right key")[0], 1)[0] == ["swipe_left"]
     for url, _ in streams.values():
         counters = outcome(http, url)[1]
         assert counters["packets"] == 0 < counters["packets_rejected"]
@@ -206,20 +209,65 @@ def test_unsafe_fields_are_refused(http, rtp):
 
 
 def test_an_idle_stream_frees_its_port():
+    (port,) = free_udp_range(1)
     flags = (
         "--rtp-ports",
-        "21000-21001",
+        f"{port}-{port + 1}",
         "--stream-idle-s",
-        1,
+        3,
         "--rtp-advertised-host",
         "cars.example",
     )
     with Gateway(*flags) as gateway, httpx.Client(base_url=gateway.url) as http:
         url, offer = open_stream(http)
-        assert "c=IN IP4 cars.example\r\nt=0 0\r\nm=video 21000 RTP/AVP 96" in offer["sdp"]
+        assert f"c=IN IP4 cars.example\r\nt=0 0\r\nm=video {port} RTP/AVP 96" in offer["sdp"]
         assert (
             http.post("/v1/streams", json={"rtp": {"codec": "h264"}}).json()["code"]
             == "no_rtp_port"
         )
-        wait_for(lambda: http.get(url).json()["state"] == "ended")
-        assert open_stream(http)[1]["port"] == 21000
+        wait_for(lambda: http.get(url).json()["end_reason"] == "idle")
+        assert open_stream(http)[1]["port"] == port
+
+
+def test_a_sender_that_outlives_its_stream_feeds_nobody_else():
+    ports = free_udp_range(3)
+    flags = "--rtp-ports", f"{ports[0]}-{ports[-1]}", "--api-keys", "a,b"
+    with (
+        Gateway(*flags) as gateway,
+        httpx.Client(base_url=gateway.url, headers=bearer("a"), timeout=30) as owner,
+        httpx.Client(base_url=gateway.url, headers=bearer("b"), timeout=30) as other,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+    ):
+        url, offer = open_stream(owner)
+
+        def ports_given(http):
+            given = set()
+            for _ in range(2 * len(ports)):
+                opened, found = open_stream(http, sender="127.0.0.1")
+                given.add(found["port"])
+                http.delete(opened)
+            return given
+
+        packet = bytes.fromhex("8060 0001 00000000 00000007 41")
+        with Background(lambda: udp.sendto(packet, ("127.0.0.1", offer["port"])), 1):
+            wait_for(lambda: owner.get(url).json()["counters"]["packets"])
+            owner.delete(url)
+            assert offer["port"] not in ports_given(other) | ports_given(owner)
+            gateway.kill()
+            gateway.start()
+            assert offer["port"] not in ports_given(other)
+        # It is silent now, but it may start again.
+        assert offer["port"] not in ports_given(other)
+
+
+def test_a_stream_that_dies_says_why(tmp_path):
+    with (
+        Gateway("--max-stream-pixels", 1000) as gateway,
+        httpx.Client(base_url=gateway.url) as http,
+    ):
+        url, offer = open_stream(http, "jpeg")
+        from_ffmpeg(video(tmp_path), offer["port"], f"-t 0.5 {FFMPEG['jpeg']}").wait()
+        wait_for(lambda: http.get(url).json()["end_reason"] == "too_many_pixels")
+        assert gateway.metric('gestured_streams_ended_total{reason="too_many_pixels"}') == 1
+        (line,) = (line for line in gateway.log.splitlines() if "stream ended" in line)
+        assert json.loads(line)["stream"] == url.rpartition("/")[2]

@@ -51,7 +51,7 @@ def test_a_circle_fires_once_for_each_half_turn(hands, period_s, steps, way):
         ("circle_clockwise" if step >= known else "none", way * math.tau * step / 12 / period_s)
         for step in range(steps)
     ]
-    assert len(fired(hands, script)) == pytest.approx(2 * steps / 12 / period_s, abs=1.5)
+    assert len(fired(hands, script)) == pytest.approx(2 * (steps - 1) / 12 / period_s, abs=1.5)
 
 
 def test_a_swipe_in_the_middle_of_a_circle_does_not_fire(hands):

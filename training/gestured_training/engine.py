@@ -53,7 +53,7 @@ class TorchEngine:
     def __init__(self, card: Card, parts: Mapping[str, nn.Module]) -> None:
         self._card, self._parts = card, parts
 
-    def survey(self) -> dict[Release, Card | str]:
+    def list_releases(self) -> dict[Release, Card | str]:
         return {Release.of(self._card): self._card}
 
     @torch.inference_mode()

@@ -24,7 +24,7 @@ from gestured_training.data.discover import find_recordings
 from gestured_training.data.labels import Labels
 from gestured_training.data.recordings import NONE, Recording
 from gestured_training.data.splits import assign_splits
-from gestured_training.data.takes import Take
+from gestured_training.data.takes import CachedClip
 from gestured_training.data.windows import Windows, examples_in, leaves_gaps
 from gestured_training.fit import Hardware, WindowLearner, fit
 from gestured_training.metrics import ClipScores, score_clips
@@ -91,13 +91,15 @@ def _validation_seeds(recipe: Recipe) -> range:
     return range(VALIDATION_SEEDS, VALIDATION_SEEDS + min(400, -(-recipe.render.scenes // 25)))
 
 
-def _gather(plan: Plan, recordings: Sequence[Recording], folder: Path) -> dict[str, list[Take]]:
+def _gather(
+    plan: Plan, recordings: Sequence[Recording], folder: Path
+) -> dict[str, list[CachedClip]]:
     """Decode and render everything, by split. Test clips are only checked."""
     render, cache = (
         plan.recipe.render,
         Cache(folder, plan.recipe.input, plan.hardware.cores, plan.recipe.compress_cache),
     )
-    takes: dict[str, list[Take]] = {"train": [], "validation": [], "test": []}
+    takes: dict[str, list[CachedClip]] = {"train": [], "validation": [], "test": []}
     for recording, take in zip(recordings, cache.decode(recordings), strict=True):
         takes[recording.split or "train"].append(take)
     behind = [r for r in recordings if r.split == "train" and r.label == NONE]
@@ -106,7 +108,7 @@ def _gather(plan: Plan, recordings: Sequence[Recording], folder: Path) -> dict[s
     return takes
 
 
-def _labels(takes: dict[str, list[Take]], recipe: Recipe) -> Labels:
+def _labels(takes: dict[str, list[CachedClip]], recipe: Recipe) -> Labels:
     def named(split: str) -> set[str]:
         spans = {span.label for take in takes[split] for span in take.spans}
         return spans | {take.label for take in takes[split] if take.label}
@@ -213,8 +215,9 @@ def train(plan: Plan) -> dict[str, ClipScores]:
         return {}
     network, card, scores = fitted
     trained = {r.fingerprint for r in recordings if r.split == "train"}
+    taught = plan.base and not trained <= plan.base.trained_clips
     trained |= plan.base.trained_clips if plan.base else set()
-    sources = recipe.trained_on + ((OWN_CLIPS,) if plan.base or not recipe.trained_on else ())
+    sources = recipe.trained_on + ((OWN_CLIPS,) if taught or not recipe.trained_on else ())
     measured = tuple(Score(data=k, clips=s.clips, accuracy=s.accuracy) for k, s in scores.items())
     card = card.model_copy(update={"trained_on": sources, "scores": measured})
     Checkpoint(network, recipe, card, frozenset(trained)).save(plan.run)

@@ -90,8 +90,9 @@ def train(
     if not recipe and not base:
         raise InvalidRequestError("Name a recipe, or a model to start --from.")
     start = Checkpoint.find(base, models) if base else None
+    teaching = "teach-hands" if start and start.recipe.input.patch else "teach"
     chosen = load_recipe(
-        recipe or "teach", settings or (), start.recipe if start and not recipe else None
+        recipe or teaching, settings or (), start.recipe if start and not recipe else None
     )
     run = out or Path("runs") / (data.resolve().stem if data else Path(recipe or "run").stem)
     hardware = Hardware(cores or usable_cores(), devices)

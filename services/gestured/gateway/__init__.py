@@ -1,1 +1,1 @@
-"""The service: REST, gRPC, WebSocket and RTP adapters around one core."""
+"""The service: REST, gRPC, WebSocket and RTP adapters around one gateway."""

@@ -1,25 +1,45 @@
-"""Threads that run many streams' jobs together."""
+"""Threads that run many streams' jobs together, in turn by principal."""
 
 import asyncio
-import queue
 import threading
-from typing import Any, TypeVar
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
 
 from gestured.engines import Engine
 from gestured.gateway import metrics
+from gestured.gateway.fair_queue import FairQueue
 from gestured.recognition.jobs import Job, run_together
 from gestured.stages import MOST_WINDOWS
 
 T = TypeVar("T")
-Entry = tuple[Job[Any], asyncio.Future[Any]]
+SLICE_S = 0.02
+"""About how long a job's own work should take, and so should that of all the jobs in a batch."""
 
 
-def _deliver(entries: list[Entry], results: list[object]) -> None:
-    for (_, future), result in zip(entries, results, strict=True):
-        if not future.cancelled():
-            future.set_exception(result) if isinstance(result, Exception) else future.set_result(
-                result
-            )
+@dataclass(slots=True)
+class Account:
+    """One stream's."""
+
+    principal: str
+    usual_s: float = 0
+    """Of its own work in a turn, without the engine's."""
+
+
+class _Entry(NamedTuple):
+    job: Job[Any]
+    account: Account
+    future: asyncio.Future[Any]
+
+
+def _deliver(entries: list[_Entry], results: list[object]) -> None:
+    for entry, result in zip(entries, results, strict=True):
+        if entry.future.cancelled():
+            continue
+        if isinstance(result, Exception):
+            entry.future.set_exception(result)
+        else:
+            entry.future.set_result(result)
 
 
 class Batcher:
@@ -30,40 +50,50 @@ class Batcher:
 
     def __init__(self, engine: Engine, threads: int) -> None:
         self._engine, self._loop = engine, asyncio.get_running_loop()
-        self._queue: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
-        self._threads = [
-            threading.Thread(target=self._serve, name=f"stream_{n}", daemon=True)
-            for n in range(threads)
-        ]
-        for thread in self._threads:
-            thread.start()
-        metrics.QUEUE_DEPTH.labels("streams").set_function(self._queue.qsize)
+        self._queue: FairQueue[_Entry] = FairQueue()
+        self._changed, self._threads, self._closed = threading.Condition(), threads, False
+        for number in range(threads):
+            threading.Thread(target=self._serve, name=f"stream_{number}", daemon=True).start()
+        metrics.QUEUE_DEPTH.labels("streams").set_function(self._queue.__len__)
 
-    async def run(self, job: Job[T]) -> T:
+    async def run(self, job: Job[T], account: Account) -> T:
         future: asyncio.Future[T] = self._loop.create_future()
-        self._queue.put((job, future))
+        # Streams of like cost take strict turns. One that costs far more waits for them.
+        rank = time.monotonic() + min(1, 20 * max(0, account.usual_s - SLICE_S / 2))
+        with self._changed:
+            self._queue.push(account.principal, _Entry(job, account, future), (rank,))
+            self._changed.notify()
         return await future
+
+    def _take_share(self) -> list[_Entry]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self._queue)
+            if self._closed:
+                return []
+            taken = [self._queue.pop()]
+            expected = taken[0].account.usual_s
+            for _ in range(min(MOST_WINDOWS - 1, len(self._queue) // self._threads)):
+                expected += self._queue.peek().account.usual_s
+                if expected > SLICE_S:
+                    break
+                taken.append(self._queue.pop())
+            return taken
 
     def _serve(self) -> None:
         engine = metrics.MeteredEngine(self._engine)
-        while self._run_share(engine):
-            pass
-
-    def _run_share(self, engine: Engine) -> bool:
-        taken = [self._queue.get()]
-        for _ in range(min(MOST_WINDOWS - 1, self._queue.qsize() // len(self._threads))):
-            try:
-                taken.append(self._queue.get_nowait())
-            except queue.Empty:
-                break
-        entries = [entry for entry in taken if entry and not entry[1].cancelled()]
-        results = run_together(engine, [job for job, _ in entries])
-        self._loop.call_soon_threadsafe(_deliver, entries, results)
-        if None in taken:
-            self._queue.put(None)  # for the next thread
-        return None not in taken
+        while entries := self._take_share():
+            started, own = time.perf_counter(), [0.0] * len(entries)
+            results = run_together(engine, [entry.job for entry in entries], own)
+            shared = (time.perf_counter() - started - sum(own)) / len(entries)
+            with self._changed:
+                for (_, account, _), seconds in zip(entries, own, strict=True):
+                    account.usual_s += (seconds - account.usual_s) / 4
+                    self._queue.charge(account.principal, seconds + shared)
+                if not self._closed:
+                    self._loop.call_soon_threadsafe(_deliver, entries, results)
+            del entries, results  # or an idle thread would keep an ended stream's pictures
 
     def close(self) -> None:
-        self._queue.put(None)
-        for thread in self._threads:
-            thread.join()
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()

@@ -46,7 +46,7 @@ def as_public(error: Exception) -> GesturedError:
     return GesturedError("The service failed; its log has the cause under this request's id.")
 
 
-class Visit:
+class RequestContext:
     """One request or call, from its id to its log line and its count."""
 
     def __init__(self, transport: str, given_id: str | None) -> None:

@@ -29,6 +29,8 @@ BATCH_SIZE = Histogram(
 QUEUE_DEPTH = Gauge("gestured_queue_depth", "Work waiting for a thread.", ["queue"])
 UPLOADS = Gauge("gestured_uploads", "Clips arriving, waiting or being worked on.")
 STREAMS = Gauge("gestured_streams", "Live streams.", ["transport"])
+STREAMS_ENDED = Counter("gestured_streams_ended", "Streams that ended, by why.", ["reason"])
+POOL_USED = Gauge("gestured_pool_used_ratio", "The share of each limit that is in use.", ["pool"])
 FRAMES = Counter("gestured_frames", "Stream frames: received, dropped or corrupt.", ["outcome"])
 FRAME_SECONDS = Histogram(
     "gestured_frame_seconds", "From a frame's arrival to its result.", ["model"], buckets=SECONDS
@@ -48,6 +50,8 @@ for outcome in ("received", "dropped", "corrupt"):
     FRAMES.labels(outcome)
 for outcome in ("received", "lost", "rejected"):
     RTP_PACKETS.labels(outcome)
+for name in ("finished", "disconnected"):
+    STREAMS_ENDED.labels(name)
 for name in ("ok", "black", "frozen"):
     PICTURE_CHANGES.labels(name)
 for name in ("grpc", "websocket", "rtp"):
@@ -61,7 +65,7 @@ class MeteredEngine:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.survey, self.close = engine.survey, engine.close
+        self.list_releases, self.close = engine.list_releases, engine.close
         self.seconds: dict[str, float] = {}
 
     def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:

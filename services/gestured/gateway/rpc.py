@@ -1,4 +1,4 @@
-"""The gRPC service, with health and reflection."""
+"""The gRPC service."""
 
 import asyncio
 import io
@@ -7,14 +7,14 @@ from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError, Message
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 
 from gestured.errors import IdleError, InvalidRequestError
-from gestured.gateway.clips import Upload
-from gestured.gateway.conversation import converse, model_message
-from gestured.gateway.core import CHECK_S, Core
-from gestured.gateway.logs import Visit
+from gestured.gateway.clip_queue import Upload
+from gestured.gateway.gateway import Gateway
+from gestured.gateway.logs import RequestContext
+from gestured.gateway.messages import model_message
+from gestured.gateway.open_calls import OpenCalls
+from gestured.gateway.recognize import recognize
 from gestured.inputs.limits import MAX_FPS, MAX_MESSAGE_BYTES, MIN_FPS
 from gestured.recognition.decisions import Options
 from gestured.v1 import gestured_pb2 as pb
@@ -51,8 +51,8 @@ class GestureService:
     """Every method is registered as streaming, which is the same on the wire. It lets a call be
     refused before its request is read."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
 
     def handlers(self) -> dict[str, "grpc.RpcMethodHandler[Any, Any]"]:
         methods = {
@@ -70,48 +70,61 @@ class GestureService:
     ) -> Callable[[AsyncIterator[bytes], Context], Awaitable[None]]:
         async def handle(_: AsyncIterator[bytes], context: Context) -> None:
             headers = {k: v for k, v in context.invocation_metadata() or () if isinstance(v, str)}
-            visit = Visit("grpc", headers.get("x-request-id"))
-            trailers = [("x-request-id", visit.id)]
+            request_context = RequestContext("grpc", headers.get("x-request-id"))
+            trailers = [("x-request-id", request_context.id)]
             try:
                 subject = next(iter(context.auth_context().get("x509_subject", ())), b"").decode()
-                visit.principal = self._core.access.identify(headers.get("authorization"), subject)
-                await method(context, visit.principal)
+                request_context.principal = self._gateway.access.identify(
+                    headers.get("authorization"), subject
+                )
+                await method(context, request_context.principal)
             except asyncio.CancelledError:
-                visit.code = "cancelled"
+                request_context.code = "cancelled"
                 raise
             except Exception as error:
-                public = visit.fail(error)
+                public = request_context.fail(error)
                 trailers.append(("gestured-code", public.code))
                 if public.retry_after_s:
                     trailers.append(("grpc-retry-pushback-ms", str(public.retry_after_s * 1000)))
                 context.set_code(grpc.StatusCode[public.grpc_status])
                 context.set_details(public.detail[:1000])
             finally:
-                visit.finish(route)
+                request_context.finish(route)
             context.set_trailing_metadata(trailers)
 
         return handle
 
     async def _classify(self, context: Context, principal: str) -> None:
-        core, request = self._core, pb.ClassifyRequest()
-        await core.admit(principal)
-        with core.clips.place():
+        gateway, request = self._gateway, pb.ClassifyRequest()
+        await gateway.admit(principal)
+        with gateway.clips.place(principal):
             try:
                 await asyncio.wait_for(_receive(context, request), MESSAGE_TIMEOUT_S)
             except TimeoutError:
                 raise IdleError("The clip did not arrive in time.") from None
             if request.fps and not MIN_FPS <= request.fps <= MAX_FPS:
                 raise InvalidRequestError(f"fps must be between {MIN_FPS} and {MAX_FPS}.")
-            card = core.catalog.find(request.model[:80], request.version or None)
-            upload = Upload("grpc", card, Options(mirrored=request.mirrored), request.fps or None)
-            answer = await core.clips.classify(upload, io.BytesIO(request.clip))
-        await context.write(pb.ClassifyResponse(**answer.model_dump()).SerializeToString())
+            card = gateway.catalog.find(request.model[:80], request.version or None)
+            upload = Upload(
+                principal, "grpc", card, Options(mirrored=request.mirrored), request.fps or None
+            )
+            clip = request.clip
+            with gateway.admission.memory.lease(principal, 2 * len(clip)):
+                answer = await gateway.clips.classify(upload, io.BytesIO(clip))
+        await self._answer(context, principal, pb.ClassifyResponse(**answer.model_dump()))
 
     async def _list(self, context: Context, principal: str) -> None:
-        catalog = self._core.catalog
+        catalog = self._gateway.catalog
         models = [model_message(card) for card in catalog.cards()]
         answer = pb.ListModelsResponse(models=models, default_model=catalog.default)
-        await context.write(answer.SerializeToString())
+        await self._answer(context, principal, answer)
+
+    async def _answer(self, context: Context, principal: str, answer: Message) -> None:
+        with self._gateway.admission.calls.lease(principal):
+            try:
+                await asyncio.wait_for(context.write(answer.SerializeToString()), MESSAGE_TIMEOUT_S)
+            except TimeoutError:
+                raise IdleError("The answer was not read.") from None
 
     async def _recognize(self, context: Context, principal: str) -> None:
         async def receive() -> pb.RecognizeRequest | None:
@@ -121,20 +134,16 @@ class GestureService:
         def send(message: pb.RecognizeResponse) -> Awaitable[None]:
             return context.write(message.SerializeToString())
 
-        await converse(self._core, principal, "grpc", receive, send)
+        await recognize(self._gateway, principal, "grpc", receive, send)
 
 
 class RpcServer:
-    def __init__(self, core: Core) -> None:
-        self._core, settings = core, core.settings
-        most_calls = settings.max_streams + settings.max_uploads + 256
-        self._server = grpc.aio.server(options=SERVER_OPTIONS, maximum_concurrent_rpcs=most_calls)
-        handler = grpc.method_handlers_generic_handler(SERVICE, GestureService(core).handlers())
-        self._server.add_generic_rpc_handlers([handler])
-        self._health = health.aio.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        names = SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME
-        reflection.enable_server_reflection(names, self._server)
+    def __init__(self, gateway: Gateway) -> None:
+        settings, self._open_calls = gateway.settings, OpenCalls(gateway, SERVICE)
+        # One limit on all calls would let callers with no key fill it. Each kind has its own.
+        self._server = grpc.aio.server(options=SERVER_OPTIONS)
+        handler = grpc.method_handlers_generic_handler(SERVICE, GestureService(gateway).handlers())
+        self._server.add_generic_rpc_handlers([handler, *self._open_calls.handlers()])
 
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         address = f"{host}:{settings.grpc_port}"
@@ -152,25 +161,8 @@ class RpcServer:
             ) from error
 
     async def start(self) -> None:
-        await self._report_health()
         await self._server.start()
-        self._watcher = asyncio.create_task(self._watch())
 
-    async def _report_health(self) -> None:
-        states = health_pb2.HealthCheckResponse
-        for service in ("", SERVICE):
-            await self._health.set(
-                service, states.SERVING if self._core.ready else states.NOT_SERVING
-            )
-
-    async def _watch(self) -> None:
-        was = self._core.ready
-        while True:
-            await asyncio.sleep(CHECK_S / 2)
-            if was != (was := self._core.ready):
-                await self._report_health()
-
-    async def stop(self) -> None:
-        self._watcher.cancel()
-        await self._health.enter_graceful_shutdown()
-        await self._server.stop(self._core.settings.shutdown_s)
+    async def stop(self, grace_s: float) -> None:
+        self._open_calls.close()
+        await self._server.stop(grace_s)

@@ -6,21 +6,24 @@ import gc
 import logging
 import signal
 import socket
+import time
 from collections.abc import Iterator
 
 import uvicorn
 import uvloop
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from gestured.engines.catalog import open_engine
 from gestured.errors import InvalidRequestError
 from gestured.gateway import logs
-from gestured.gateway.core import Core
+from gestured.gateway.gateway import Gateway
 from gestured.gateway.http import create_app
+from gestured.gateway.http.protocols import HttpProtocol, WebSocketProtocol
 from gestured.gateway.rpc import RpcServer
-from gestured.machine import reuse_freed_memory
+from gestured.machine import allow_more_files, reuse_freed_memory
+from gestured.repository import find_releases
 from gestured.settings import Settings
 
-HEADERS_TIMEOUT_S = 10
+CLOSING_S = 1
 MAX_WEBSOCKET_MESSAGE_BYTES = 4 * 2**20
 log = logging.getLogger(__name__)
 
@@ -29,30 +32,6 @@ class _HttpServer(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # `_serve` stops every transport together
-
-
-class _HttpProtocol(HttpToolsProtocol):
-    """uvicorn would wait for ever for a request's headers."""
-
-    _patience: asyncio.TimerHandle | None = None
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._wait_for_headers(True)
-
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._wait_for_headers(True)
-
-    def on_headers_complete(self) -> None:
-        self._wait_for_headers(False)
-        super().on_headers_complete()
-
-    def _wait_for_headers(self, waiting: bool) -> None:
-        if self._patience:
-            self._patience.cancel()
-        if waiting:
-            self._patience = self.loop.call_later(HEADERS_TIMEOUT_S, self.transport.close)
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -71,12 +50,15 @@ async def _serve(settings: Settings) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    listener, core = _listen(settings), Core(settings)
-    rpc = RpcServer(core)
+    if not settings.triton:
+        find_releases(settings.models)  # a mistyped path should stop the start
+    listener = _listen(settings)
+    gateway = Gateway(settings, open_engine(settings.triton, settings.models))
+    rpc = RpcServer(gateway)
     config = uvicorn.Config(
-        create_app(core),
-        http=_HttpProtocol,
-        ws="websockets-sansio",
+        create_app(gateway),
+        http=HttpProtocol,
+        ws=WebSocketProtocol,
         ws_max_size=MAX_WEBSOCKET_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         lifespan="off",
@@ -90,7 +72,7 @@ async def _serve(settings: Settings) -> None:
         ssl_keyfile=settings.tls_key,
     )
     http = _HttpServer(config)
-    await core.start()
+    await gateway.start()
     await rpc.start()
     serving = asyncio.create_task(http.serve([listener]))
     serving.add_done_callback(lambda _: stopping.set())
@@ -99,20 +81,26 @@ async def _serve(settings: Settings) -> None:
     fields = {
         "http_port": port,
         "grpc_port": rpc.port,
-        "models": [c.name for c in core.catalog.cards()],
+        "models": [c.name for c in gateway.catalog.cards()],
     }
     log.info("Serving on %s://%s:%d", scheme, settings.host, port, extra={"fields": fields})
 
     await stopping.wait()
     log.info("Stopping: finishing requests, and telling streams to resume elsewhere.")
-    core.draining = True
-    await core.streams.drain()
-    http.should_exit = True
-    await asyncio.gather(rpc.stop(), serving)
-    await core.close()
+    deadline = time.monotonic() + settings.shutdown_s
+    try:
+        async with asyncio.timeout(settings.shutdown_s + CLOSING_S):
+            # Streams go first, so that a WebSocket is told why before the server closes it.
+            await asyncio.wait([asyncio.create_task(gateway.drain())], timeout=CLOSING_S)
+            http.should_exit = True
+            await asyncio.gather(rpc.stop(max(0, deadline - time.monotonic())), serving)
+    except TimeoutError:
+        log.warning("Some work did not finish within --shutdown-s, and was abandoned.")
+    await gateway.close()
 
 
 def serve(settings: Settings) -> None:
     logs.configure(settings.log_level)
     reuse_freed_memory(16 * 2**20)
+    allow_more_files()
     uvloop.run(_serve(settings))

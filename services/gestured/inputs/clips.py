@@ -45,8 +45,6 @@ class Clip:
             )
         self._footage = footage
         self.spec = spec
-        self.before_each_frame: Callable[[], None] = lambda: None
-        """May raise, to abandon the clip."""
         self.times = footage.times
         self.duration = duration_of(self.times)
         self._shaper = footage.shaper(spec, view)
@@ -62,7 +60,6 @@ class Clip:
         """The picture and time of the frames at these rising indices, if they are still wanted."""
         times = self.times[indices].tolist()
         for frame, time in zip(self._footage.frames(indices), times, strict=True):
-            self.before_each_frame()
             if wanted(time):
                 yield self._shaper(frame), time
 

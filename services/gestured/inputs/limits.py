@@ -1,5 +1,6 @@
 """How much input is accepted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gestured.errors import TooLargeError
@@ -15,6 +16,30 @@ class Limits:
     max_bytes: int = 2 * 2**30
     max_pixels: int = 8192 * 4352
     max_seconds: float = 3600
+    max_decoded_pixels: float = 2.5e11
+    """Over all frames. An hour of 1080p at 30 frames a second is a little less."""
+    max_decoder_bytes: int = 640 * 2**20
+    checkpoint: Callable[[], None] = lambda: None
+    """Called between packets. It may wait, or raise to abandon the work."""
+    hold: Callable[[int], None] = lambda _: None
+    """Told how many bytes the decoder holds. It may raise."""
+
+    def check_work(self, pixels: float) -> None:
+        if pixels > self.max_decoded_pixels:
+            raise TooLargeError(
+                f"The clip has over {self.max_decoded_pixels:.3g} pixels in all its frames. "
+                "Scale it down, or send it in parts.",
+                "too_much_work",
+            )
+
+    def check_memory(self, size: int) -> None:
+        if size > self.max_decoder_bytes:
+            raise TooLargeError(
+                f"Decoding this video takes over {self.max_decoder_bytes // 2**20} MiB. "
+                "Use a smaller picture, or fewer reference frames.",
+                "too_much_memory",
+            )
+        self.hold(size)
 
     def check_bytes(self, size: int) -> None:
         if size > self.max_bytes:
@@ -38,5 +63,5 @@ class Limits:
             raise TooLargeError(f"The clip is over the limit of {MAX_FRAMES:,} frames.", "too_long")
 
 
-OWN_FILES = Limits(max_bytes=2**50, max_seconds=24 * 3600)
+OWN_FILES = Limits(2**50, max_seconds=24 * 3600, max_decoded_pixels=1e15, max_decoder_bytes=2**32)
 """For a user's own files, read on their own machine."""

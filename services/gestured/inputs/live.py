@@ -10,6 +10,7 @@ import numpy as np
 
 from gestured.cards import InputSpec
 from gestured.errors import BadMediaError, InvalidRequestError
+from gestured.inputs.decoding import DecoderMeter
 from gestured.inputs.limits import Limits
 from gestured.inputs.pictures import Picture, Scaler, View
 from gestured.inputs.ultrasound import Envelope, check_finite
@@ -122,7 +123,7 @@ class VideoDecoder(FrameDecoder):
         # What a keyframe lost is better copied from the picture before than smeared from its edges.
         codec.options = {"max_pixels": str(limits.max_pixels), "ec": "favor_inter"}
         codec.thread_count = 1
-        self._codec = codec
+        self._codec, self._meter = codec, DecoderMeter(limits)
         self._in_step = False
 
     def decode(self, packet: Packet, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
@@ -150,6 +151,7 @@ class VideoDecoder(FrameDecoder):
             self._limits.check_pixels(self._codec.width, self._codec.height)
             self.wants_keyframe = True
             raise BadMediaError(f"An access unit cannot be decoded: {error.strerror}.") from error
+        self._meter.count(self._codec, frames)
         for frame in frames:
             if frame.key_frame:
                 self._in_step, self.wants_keyframe = True, False

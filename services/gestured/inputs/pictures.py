@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,7 +70,9 @@ def _bounded(aspect: float) -> float:
 class Scaler:
     """Scales one source's frames to a model's size, in a single pass over the pixels."""
 
-    def __init__(self, spec: InputSpec, view: View, pixel_aspect: float = 1) -> None:
+    def __init__(
+        self, spec: InputSpec, view: View, pixel_aspect: Callable[[], float] = lambda: 1
+    ) -> None:
         self._spec = spec
         self._view = view
         self._pixel_aspect = pixel_aspect
@@ -83,7 +86,7 @@ class Scaler:
         if self._orientation is None:
             self._orientation = Orientation.of(frame)
         turn = self._orientation
-        aspect = frame.width * self._pixel_aspect / frame.height
+        aspect = frame.width * self._pixel_aspect() / frame.height
         self.aspect = 1 / aspect if turn.transpose else aspect
 
         left, top, kept_x, kept_y = self._region()

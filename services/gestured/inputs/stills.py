@@ -84,7 +84,9 @@ class Stills:
         return Scaler(spec, view)
 
     def frames(self, indices: Indices) -> Iterator[av.VideoFrame]:
+        pixels = 0
         for index in indices:
+            self._limits.checkpoint()
             name = self._names[index]
             data = io.BytesIO(self._read(name))
             try:
@@ -96,6 +98,8 @@ class Stills:
                 raise BadMediaError(
                     f"The frame {name} is damaged, or over {self._limits.max_pixels:,} pixels."
                 ) from error
+            self._limits.check_work(pixels := pixels + frame.width * frame.height)
+            self._limits.check_memory(sum(plane.buffer_size for plane in frame.planes))
             yield frame
 
 

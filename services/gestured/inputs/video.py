@@ -13,6 +13,7 @@ from av.stream import Disposition
 
 from gestured.cards import InputSpec
 from gestured.errors import BadMediaError, UnsupportedMediaError
+from gestured.inputs.decoding import DecoderMeter
 from gestured.inputs.limits import Limits
 from gestured.inputs.pictures import Scaler, View
 from gestured.inputs.sampling import Indices, Times
@@ -22,9 +23,11 @@ from gestured.machine import usable_cores
 VIDEO_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,gif,h264,hevc,ivf,mjpeg,yuv4mpegpipe"
 IMAGE_FORMATS = "jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,pgm_pipe,ppm_pipe"
 UNTIMED_FORMATS = ("h264", "hevc", "mjpeg", "jpeg_pipe")
-DEFAULT_FPS = 25
+DEFAULT_FPS, MAX_TRACKS = 25, 64
 THREADED_PIXELS, MOST_THREADS = 2e8, 4
 """A clip with more pixels in all takes long enough to be worth spreading over cores."""
+LARGEST_THREADED = 4096 * 2304
+"""Each thread holds a picture of its own."""
 
 
 class _Nameless:
@@ -41,17 +44,14 @@ class _Nameless:
 
 
 @contextmanager
-def open_video(
-    file: BinaryIO, limits: Limits, probe: bool = True
-) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """Open a file's main picture track, for decoding on the calling thread.
-
-    Unless told not to `probe`, FFmpeg decodes a frame or so to learn the size.
-    """
+def open_video(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """Open a file's main picture track, for decoding on the calling thread."""
     file.seek(0)
     guard = {"max_pixels": str(limits.max_pixels)}
     formats = {"format_whitelist": f"{VIDEO_FORMATS},{IMAGE_FORMATS}", "protocol_whitelist": "none"}
-    formats |= {} if probe else {"skip_frame": "all"}
+    # To learn about a file, FFmpeg would decode a picture of every track and keep them all. These
+    # two decoders can read the headers alone.
+    formats |= {"codec_whitelist": "h264,hevc", "skip_frame": "all", "max_streams": str(MAX_TRACKS)}
     try:
         container = av.open(_Nameless(file), "r", options=guard | formats, metadata_errors="ignore")
     except av.FFmpegError as error:
@@ -97,7 +97,7 @@ class VideoFile:
         self._file, self._limits = file, limits
         size = file.seek(0, os.SEEK_END)
         with open_video(file, limits) as (container, stream):
-            self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            self._pixel_aspect = stream.sample_aspect_ratio
             self._oversized = min(stream.width, stream.height) > 2 * max(needed)
             entries = stream.index_entries
             if len(entries) and entries[-1].pos + entries[-1].size > size:
@@ -109,8 +109,9 @@ class VideoFile:
                 stream.codec_context.framerate or stream.guessed_rate or DEFAULT_FPS
             )
             timed = container.format.name not in UNTIMED_FORMATS and tick > 0
-            stamps = array("q")
+            stamps, pixels = array("q"), stream.width * stream.height
             for packet in container.demux(stream):
+                limits.checkpoint()
                 if not packet.size or packet.is_discard:
                     continue
                 # Joined recordings restart their clock, which leaves only the order to go by.
@@ -119,6 +120,7 @@ class VideoFile:
                 stamps.append(packet.pts or 0)
                 seconds = (stamps[-1] - stamps[0]) * tick if timed else len(stamps) / rate
                 limits.check_length(seconds, len(stamps))
+                limits.check_work(pixels * len(stamps))
         unique = np.unique(stamps)
         self._stamps = unique if timed and len(unique) > 1 else None
         self.times: Times = (
@@ -126,7 +128,7 @@ class VideoFile:
         )
 
     def shaper(self, spec: InputSpec, view: View) -> Scaler:
-        return Scaler(spec, view, self._pixel_aspect)
+        return Scaler(spec, view, lambda: float(self._pixel_aspect or 1))
 
     def frames(self, indices: Indices) -> Iterator[av.VideoFrame]:
         """Decode the frames at these rising indices. The next good frame replaces a damaged one."""
@@ -135,6 +137,7 @@ class VideoFile:
         frame = None
         for key, frame in self._decode(set(keys)):
             while done < len(keys) and keys[done] <= key:
+                self._limits.checkpoint()
                 missed += keys[done] < key
                 done += 1
                 yield frame
@@ -143,27 +146,33 @@ class VideoFile:
         if frame is None or missed + len(keys) - done > len(keys) / 2:
             raise BadMediaError("The video is damaged: most of its frames cannot be decoded.")
         for _ in keys[done:]:
+            self._limits.checkpoint()
             yield frame
 
     def _decode(self, wanted: set[int]) -> Iterator[tuple[int, av.VideoFrame]]:
-        with open_video(self._file, self._limits, probe=False) as (container, stream):
+        with open_video(self._file, self._limits) as (container, stream):
             codec = stream.codec_context
             if self._oversized and codec.name in ("h264", "hevc"):
                 # Deblocking is a sixth of the work, and scaling down averages block edges away.
                 codec.options = codec.options | {"skip_loop_filter": "all"}
-            if codec.width * codec.height * len(self.times) > THREADED_PIXELS:
+            pixels = codec.width * codec.height
+            if pixels * len(self.times) > THREADED_PIXELS and pixels <= LARGEST_THREADED:
                 codec.thread_type, codec.thread_count = "FRAME", min(MOST_THREADS, usable_cores())
             # In H.265 a "non-reference" picture can still be one for a higher temporal layer.
             can_skip = self._stamps is not None and codec.name == "h264"
-            count = 0
+            count, meter = 0, DecoderMeter(self._limits)
             for packet in container.demux(stream):
-                if can_skip:
-                    codec.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+                self._limits.checkpoint()
+                spare = can_skip and packet.pts not in wanted
+                codec.skip_frame = "NONREF" if spare else "DEFAULT"
                 try:
                     frames = codec.decode(packet)
                 except av.InvalidDataError:
                     self._limits.check_pixels(codec.width, codec.height)
-                    continue
+                    frames = []
+                meter.count(codec, frames, spare)
+                self._limits.check_work(meter.pixels)
+                self._pixel_aspect = self._pixel_aspect or codec.sample_aspect_ratio
                 for frame in frames:
                     yield (count if self._stamps is None else frame.pts or 0), frame
                     count += 1

@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gestured.inputs.live import Packet
@@ -58,13 +59,18 @@ class Backlog:
         """Whether a replay's sender must be held back."""
         return not self._live and (len(self._frames) >= REPLAY_FRAMES or self._bytes > MAX_BYTES)
 
-    def add(self, packet: Packet, now: float) -> None:
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self._bytes
+
+    def add(self, packet: Packet, now: float, most_bytes: int = MAX_BYTES) -> None:
         stale = self._live and self._lateness.is_stale(packet.time, now)
         with self._lock:
             self._frames.append(Waiting(packet, now, stale))
             self._bytes += len(packet.data)
             while self._live and (
-                len(self) > MAX_FRAMES or (self._bytes > MAX_BYTES and len(self) > 1)
+                len(self) > MAX_FRAMES or (self._bytes > most_bytes and len(self) > 1)
             ):
                 self._bytes -= len(self._frames.popleft().packet.data)
                 self._overflowed += 1
@@ -75,3 +81,9 @@ class Backlog:
             taken = self._frames, self._overflowed
             self._frames, self._bytes, self._overflowed = deque(), 0, 0
         return taken
+
+    def put_back(self, frames: Sequence[Waiting]) -> None:
+        """Frames that were taken but not reached."""
+        with self._lock:
+            self._frames.extendleft(reversed(frames))
+            self._bytes += sum(len(frame.packet.data) for frame in frames)

@@ -7,6 +7,7 @@ as it lasts. So each run of one answer is one gesture.
 import math
 from collections import deque
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class Cues:
         if shares[label] < (RELEASE_SHARE if label in self._runs else 1):
             return None
         if label not in self._runs:
-            lead = sum(list(self._turns)[-len(self._turns) // 2 :])
+            lead = sum(takewhile(lambda turn: turn * self._turns[-1] > 0, reversed(self._turns)))
             self._runs[label] = _Run(time, time, turned=max(-HEAD_START, min(HEAD_START, lead)))
         run = self._runs[label]
         run.steps += 1

@@ -3,6 +3,7 @@
 A job does not know who runs it, so many streams' jobs can share each call to the engine.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from typing import NamedTuple, TypeVar
@@ -47,13 +48,19 @@ def _answer(engine: Engine, calls: Sequence[Call]) -> list[Tensor]:
     return answers
 
 
-def run_together(engine: Engine, jobs: Sequence[Job[T]]) -> list[T | Exception]:
-    """Run jobs in step, batching their calls. One job's failure is only that job's result."""
+def run_together(
+    engine: Engine, jobs: Sequence[Job[T]], seconds: list[float] | None = None
+) -> list[T | Exception]:
+    """Run jobs in step, batching their calls. One job's failure is only that job's result.
+
+    The time that each spends outside the engine is added to its entry in `seconds`.
+    """
     results: dict[int, T | Exception] = {}
     replies: dict[int, Tensor | None] = dict.fromkeys(range(len(jobs)))
     while replies:
         groups: defaultdict[tuple[str, int, str], dict[int, Call]] = defaultdict(dict)
         for index, reply in replies.items():
+            started = time.perf_counter()
             try:
                 call = next(jobs[index]) if reply is None else jobs[index].send(reply)
                 groups[call.card.name, call.card.version, call.stage][index] = call
@@ -61,6 +68,8 @@ def run_together(engine: Engine, jobs: Sequence[Job[T]]) -> list[T | Exception]:
                 results[index] = finished.value
             except Exception as error:
                 results[index] = error
+            if seconds:
+                seconds[index] += time.perf_counter() - started
         replies = {}
         for calls in groups.values():
             try:

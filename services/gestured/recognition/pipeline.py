@@ -1,6 +1,6 @@
 """A stream's packets, through shedding and decoding, into its recogniser."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gestured.errors import BadMediaError
@@ -12,7 +12,7 @@ from gestured.recognition.jobs import Job
 from gestured.recognition.outages import Outages, PictureState
 
 MAX_LIVE_STEPS = 8
-"""Pictures taken in one turn. A sender faster than real time cannot hold a thread for longer."""
+"""Pictures taken in one turn. A live stream that is further behind than this skips ahead."""
 
 
 @dataclass
@@ -23,6 +23,8 @@ class Outcome:
     dropped: int = 0
     corrupt: int = 0
     reason: str = ""
+    left: Sequence[Waiting] = ()
+    """Frames that the turn had no time for."""
     arrived: float | None = None
     """When the oldest frame that was used came."""
 
@@ -35,7 +37,14 @@ class Pipeline:
         self.decoder, self.recogniser, self._max_lag_s = decoder, recogniser, max_lag_s
         self._outages = None if recogniser.card.input.probe else Outages()
 
-    def process(self, frames: Sequence[Waiting], lost: int, now: float, last: bool) -> Job[Outcome]:
+    def process(
+        self,
+        frames: Sequence[Waiting],
+        lost: int,
+        now: float,
+        last: bool,
+        time_is_up: Callable[[], bool],
+    ) -> Job[Outcome]:
         """`lost` frames came before these. `last` says that none come after."""
         outcome, decoder, wants = Outcome(dropped=lost), self.decoder, self.recogniser.wants
         live = self._max_lag_s is not None
@@ -45,13 +54,17 @@ class Pipeline:
             outcome.dropped, frames = lost + len(frames) - len(recent), recent
         if outcome.dropped:
             decoder.lose_track()
-        for frame in frames:
+        used = 0
+        for index, frame in enumerate(frames):
+            if index and (used > MAX_LIVE_STEPS or time_is_up()):
+                outcome.left = list(frames)[index:]
+                break
             late = self._is_late(frame, frames[-1], now)
             wanted: Wanted = (lambda _: False) if late else wants
             outcome.dropped += late
-            if self._add(outcome, decoder.decode(frame.packet, wanted)) and outcome.arrived is None:
-                outcome.arrived = frame.arrived
-        if last:
+            if self._add(outcome, decoder.decode(frame.packet, wanted)):
+                used, outcome.arrived = used + 1, outcome.arrived or frame.arrived
+        if last and not outcome.left:
             self._add(outcome, decoder.flush(wants))
         if outcome.dropped:
             outcome.reason = "Frames were late, so the oldest were dropped."

@@ -1,7 +1,6 @@
 """What outlives a connection: a stream's owner, configuration and events. Never its pictures."""
 
-from collections.abc import Sequence
-from typing import Literal, Protocol
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -56,22 +55,5 @@ class Record(Strict):
     """Whoever saved the highest holds the stream."""
     saved_at: float = 0
     counters: Counters = Counters()
-
-
-class Store(Protocol):
-    async def save(self, record: Record, events: Sequence[Event] = ()) -> int | None:
-        """Save the record and any events that are new, and renew their expiry.
-
-        Returns the last sequence number held, or None, saving nothing, if a later epoch holds it.
-        """
-
-    async def load(self, stream_id: str) -> Record | None: ...
-
-    async def events(self, stream_id: str, after: int) -> list[Event]: ...
-
-    async def live_streams(self, owner: str) -> int: ...
-
-    async def count_request(self, owner: str) -> int:
-        """Count one, and return how many there have been in the owner's current second."""
-
-    async def close(self) -> None: ...
+    end_reason: str | None = Field(default=None, exclude=True)
+    """Redis keeps it beside the record, which older gateways can then still read."""

@@ -1,78 +1,83 @@
-"""The store inside one process."""
+"""This process's own copy of the streams that it has held."""
 
 import time
-from collections import OrderedDict, defaultdict, deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
 
 from gestured.store import LEASE_S, MAX_EVENTS, Event, Record
 
 MAX_RECORDS = 20_000
+Standing = Literal["taking", "holding", "replaced"]
+"""Whether Redis has yet to hear that this process took the stream; has heard; or has since given
+it to another."""
 
 
 @dataclass(slots=True)
-class _Entry:
+class Entry:
     record: Record
-    events: deque[Event]
-    saved: float
+    standing: Standing = "taking"
+    events: deque[Event] = field(default_factory=lambda: deque(maxlen=MAX_EVENTS))
+    saved: float = 0
+
+    @property
+    def last(self) -> int:
+        return self.events[-1].sequence if self.events else 0
+
+    def after(self, sequence: int) -> list[Event]:
+        return [] if sequence >= self.last else [e for e in self.events if e.sequence > sequence]
 
 
 class MemoryStore:
-    def __init__(self, retention_s: float) -> None:
-        self._retention_s = retention_s
-        self._entries: OrderedDict[str, _Entry] = OrderedDict()
-        self._live: defaultdict[str, set[str]] = defaultdict(set)
+    """When it is full, the owner with the most records loses its oldest."""
+
+    def __init__(self, retention_s: float, most: int = MAX_RECORDS) -> None:
+        self._retention_s, self._most = retention_s, most
+        self._entries: OrderedDict[str, Entry] = OrderedDict()
+        self._owned: dict[str, OrderedDict[str, Entry]] = {}
         self._requests: OrderedDict[str, tuple[float, int]] = OrderedDict()
 
-    def _find(self, stream_id: str) -> _Entry | None:
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def _drop(self, record: Record) -> None:
+        del self._entries[record.id], self._owned[record.owner][record.id]
+        if not self._owned[record.owner]:
+            del self._owned[record.owner]
+
+    def get(self, stream_id: str) -> Entry | None:
         cutoff = time.monotonic() - self._retention_s
-        while self._entries:
-            oldest = next(iter(self._entries.values()))
-            if oldest.saved > cutoff and len(self._entries) <= MAX_RECORDS:
-                break
-            del self._entries[oldest.record.id]
-            self._mark(oldest.record, live=False)
+        while self._entries and (oldest := next(iter(self._entries.values()))).saved <= cutoff:
+            self._drop(oldest.record)
         return self._entries.get(stream_id)
 
-    def _mark(self, record: Record, live: bool) -> None:
-        ids = self._live[record.owner]
-        (ids.add if live else ids.discard)(record.id)
-        if not ids:
-            del self._live[record.owner]
+    def keep(self, entry: Entry) -> None:
+        """From now, for the whole retention."""
+        record, entry.saved = entry.record, time.monotonic()
+        for entries in (self._entries, self._owned.setdefault(record.owner, OrderedDict())):
+            entries[record.id] = entry
+            entries.move_to_end(record.id)
+        if len(self._entries) > self._most:
+            largest = max(self._owned.values(), key=len).values()
+            ended = (entry for entry in largest if entry.record.state != "live")
+            self._drop(next(ended, next(iter(largest))).record)
 
-    async def save(self, record: Record, events: Sequence[Event] = ()) -> int | None:
-        entry = self._find(record.id)
-        if entry and entry.record.epoch > record.epoch:
-            return None
-        kept = entry.events if entry else deque(maxlen=MAX_EVENTS)
-        for event in events:
-            if not kept or event.sequence > kept[-1].sequence:
-                kept.append(event)
-        self._entries[record.id] = _Entry(record, kept, time.monotonic())
-        self._entries.move_to_end(record.id)
-        self._mark(record, record.state == "live")
-        return kept[-1].sequence if kept else 0
+    def seconds_left(self, entry: Entry) -> float:
+        return entry.saved + self._retention_s - time.monotonic()
 
-    async def load(self, stream_id: str) -> Record | None:
-        entry = self._find(stream_id)
-        return entry.record if entry else None
+    def live_streams(self, owner: str) -> int:
+        cutoff, count = time.monotonic() - LEASE_S, 0
+        for entry in reversed(self._owned.get(owner, OrderedDict()).values()):
+            if entry.saved <= cutoff:
+                break
+            count += entry.record.state == "live" and entry.standing != "replaced"
+        return count
 
-    async def events(self, stream_id: str, after: int) -> list[Event]:
-        entry = self._find(stream_id)
-        return [event for event in entry.events if event.sequence > after] if entry else []
-
-    async def live_streams(self, owner: str) -> int:
-        cutoff = time.monotonic() - LEASE_S
-        return sum(self._entries[key].saved > cutoff for key in self._live.get(owner, ()))
-
-    async def count_request(self, owner: str) -> int:
+    def count_request(self, owner: str) -> int:
         now = time.monotonic()
         while self._requests and next(iter(self._requests.values()))[0] <= now:
             self._requests.popitem(last=False)
         ends, count = self._requests.get(owner, (now + 1, 0))
         self._requests[owner] = ends, count + 1
         return count + 1
-
-    async def close(self) -> None:
-        self._entries.clear()
-        self._live.clear()

@@ -1,41 +1,70 @@
-"""The store in Redis, shared by every gateway. docs/streams.md describes the keys."""
+"""What every gateway shares, in Redis. docs/streams.md describes the keys."""
 
+import contextlib
 import json
-from collections.abc import Sequence
-from typing import Any
+import logging
+import secrets
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from gestured.store import LEASE_S, MAX_EVENTS, Event, Record
+from gestured.store.memory import Standing
 
 TIMEOUT_S = 0.5
+MOVES_KEY, GENERATION_KEY, MOST_MOVES = "gestured:moves", "gestured:generation", 10_000
+log = logging.getLogger(__name__)
 
-# An event's sequence number is its entry id, so Redis itself keeps them unique and in order.
+# An event's sequence number is its entry id, so Redis itself keeps them unique and in order. Either
+# of a stream's keys may have been evicted without the other.
 _SAVE = """
-local stream, events, live = KEYS[1], KEYS[2], KEYS[3]
-local id, record, epoch, is_live, retention, lease, cap = unpack(ARGV, 1, 7)
-local held = redis.call('HMGET', stream, 'epoch', 'last_sequence')
-if tonumber(held[1] or 0) > tonumber(epoch) then return nil end
-local last = held[2] or '0'
-for i = 8, #ARGV, 2 do
-  if tonumber(ARGV[i]) > tonumber(last) then
-    last = ARGV[i]
-    redis.call('XADD', events, 'MAXLEN', cap, last .. '-0', 'format_version', 1,
-      unpack(cjson.decode(ARGV[i + 1])))
+local stream, events, live, moves = unpack(KEYS)
+local id, record, reason, standing, is_live = unpack(ARGV, 1, 5)
+local epoch, previous, ttl, lease, cap, most_moves = unpack(ARGV, 6, 11)
+local held = tonumber(redis.call('HGET', stream, 'epoch') or 0)
+if held > tonumber(epoch) then return nil end
+local is_new = held < tonumber(epoch)
+if is_new or standing ~= 'replaced' then
+  redis.call('HSET', stream, 'record', record, 'epoch', epoch, 'end_reason', reason)
+  if is_live == '1' and standing ~= 'replaced' then
+    redis.call('ZADD', live, redis.call('TIME')[1] + lease, id)
+    redis.call('EXPIRE', live, lease)
+  else
+    redis.call('ZREM', live, id)
   end
 end
-redis.call('HSET', stream, 'record', record, 'epoch', epoch, 'last_sequence', last)
-redis.call('PEXPIRE', stream, retention)
-redis.call('PEXPIRE', events, retention)
-if is_live == '1' then
-  redis.call('ZADD', live, redis.call('TIME')[1] + lease, id)
-  redis.call('EXPIRE', live, lease)
-else
-  redis.call('ZREM', live, id)
+if is_new and epoch ~= '1' then
+  redis.call('XADD', moves, 'MAXLEN', '~', most_moves, '*', 'id', id)
+  redis.call('EXPIRE', moves, 60)
 end
+-- Redis had lost this epoch, so what it has is from an earlier holder, whose account ours replaces.
+if is_new and standing ~= 'taking' then redis.call('DEL', events) end
+local newest = redis.call('XREVRANGE', events, '+', '-', 'COUNT', 1)[1]
+local last = newest and string.match(newest[1], '%d+') or '0'
+if tonumber(last) >= tonumber(previous) then
+  for i = 12, #ARGV, 2 do
+    if tonumber(ARGV[i]) > tonumber(last) then
+      last = ARGV[i]
+      redis.call('XADD', events, 'MAXLEN', cap, last .. '-0', 'format_version', 1,
+        unpack(cjson.decode(ARGV[i + 1])))
+    end
+  end
+end
+redis.call('HSET', stream, 'last_sequence', last)
+ttl = math.max(ttl, redis.call('PTTL', stream))
+redis.call('PEXPIRE', stream, ttl)
+redis.call('PEXPIRE', events, ttl)
 return last
+"""
+# It writes, so a Redis that is full or read-only fails it. The generation changes if it is lost.
+_PROBE = """
+local generation = redis.call('GET', KEYS[1]) or ARGV[1]
+redis.call('SET', KEYS[1], generation, 'EX', 86400)
+return {generation, redis.call('XRANGE', KEYS[2], generation == ARGV[2] and ARGV[3] or '-', '+')}
 """
 _LIVE = """
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', redis.call('TIME')[1])
@@ -61,8 +90,18 @@ def _event(fields: dict[str, str]) -> Event:
     return Event.model_validate(known | {"hand": json.loads(fields.get("hand", "null"))})
 
 
+class _DownError(Exception):
+    """Redis was not asked, as it is known to be down."""
+
+
+class News(NamedTuple):
+    may_have_lost: bool = False
+    moved: Sequence[str] = ()
+    """Streams that were resumed or closed since the last probe."""
+
+
 class RedisStore:
-    def __init__(self, url: str, retention_s: float) -> None:
+    def __init__(self, url: str) -> None:
         pool = BlockingConnectionPool.from_url(
             url,
             max_connections=16,
@@ -74,44 +113,99 @@ class RedisStore:
             retry=Retry(NoBackoff(), 1),
         )
         self._redis: Any = Redis.from_pool(pool)
-        self._retention_ms = round(retention_s * 1000)
-        self._save, self._live, self._count = map(
-            self._redis.register_script, (_SAVE, _LIVE, _COUNT)
+        self._save, self._probe, self._live, self._count = map(
+            self._redis.register_script, (_SAVE, _PROBE, _LIVE, _COUNT)
         )
+        self._generation, self._moves_from = "", "-"
+        self.healthy = True
 
-    async def ping(self) -> None:
-        await self._redis.ping()
+    @contextlib.contextmanager
+    def guard(self) -> Iterator[None]:
+        """Leaves the block if Redis fails. After that nothing waits on it until a probe passes.
 
-    async def save(self, record: Record, events: Sequence[Event] = ()) -> int | None:
+        A refusal may be about one key only, so it is left to the probe to judge.
+        """
+        try:
+            yield
+        except _DownError:
+            pass
+        except exceptions.ResponseError as error:
+            log.debug("Redis refused a command: %s", error)
+        except (exceptions.RedisError, OSError) as error:
+            self._fail(error)
+
+    @property
+    def _client(self) -> Any:
+        if not self.healthy:
+            raise _DownError
+        return self._redis
+
+    def _fail(self, error: Exception) -> None:
+        if self.healthy:
+            log.error("Redis is unavailable (%s); going on without it.", type(error).__name__)
+        self.healthy = False
+
+    async def probe(self) -> News:
+        given = secrets.token_hex(8), self._generation, self._moves_from
+        try:
+            generation, moves = await self._probe([GENERATION_KEY, MOVES_KEY], given)
+        except (exceptions.RedisError, OSError) as error:
+            self._fail(error)
+            # After a failover the name leads to the new primary, but open connections do not.
+            with contextlib.suppress(exceptions.RedisError, OSError):
+                await self._redis.connection_pool.disconnect()
+            return News()
+        if not self.healthy:
+            log.info("Redis is back.")
+        restarted = self._generation not in ("", generation)
+        news = News(restarted or not self.healthy, [fields[1] for _, fields in moves])
+        self.healthy, self._generation = True, generation
+        if moves or restarted:
+            self._moves_from = f"({moves[-1][0]}" if moves else "-"
+        return news
+
+    async def save(
+        self,
+        record: Record,
+        standing: Standing,
+        events: Sequence[Event],
+        previous: int,
+        ttl_s: float,
+    ) -> int | None:
+        """Save the record, and the events if those up to `previous` are there already.
+
+        Returns the last sequence number held, or None, saving nothing, if a later epoch holds it.
+        """
         keys = [
             f"gestured:stream:{record.id}",
             f"gestured:events:{record.id}",
             f"gestured:live:{record.owner}",
+            MOVES_KEY,
         ]
-        args: list[Any] = [
-            record.id,
-            record.model_dump_json(),
-            record.epoch,
-            int(record.state == "live"),
-        ]
-        args += [self._retention_ms, round(LEASE_S), MAX_EVENTS]
+        args: list[Any] = [record.id, record.model_dump_json(), record.end_reason or "", standing]
+        args += [int(record.state == "live"), record.epoch, previous, max(1, round(ttl_s * 1000))]
+        args += [round(LEASE_S), MAX_EVENTS, MOST_MOVES]
         args += [value for event in events for value in (event.sequence, _entry(event))]
-        last = await self._save(keys, args)
+        last = await self._save(keys, args, self._client)
         return None if last is None else int(last)
 
     async def load(self, stream_id: str) -> Record | None:
-        text = await self._redis.hget(f"gestured:stream:{stream_id}", "record")
-        return Record.model_validate_json(text) if text else None
+        text, reason = await self._client.hmget(
+            f"gestured:stream:{stream_id}", "record", "end_reason"
+        )
+        if text is None:
+            return None
+        return Record.model_validate_json(text).model_copy(update={"end_reason": reason or None})
 
     async def events(self, stream_id: str, after: int) -> list[Event]:
-        entries = await self._redis.xrange(f"gestured:events:{stream_id}", f"{after + 1}-0")
+        entries = await self._client.xrange(f"gestured:events:{stream_id}", f"{after + 1}-0")
         return [_event(fields) for _, fields in entries]
 
     async def live_streams(self, owner: str) -> int:
-        return int(await self._live([f"gestured:live:{owner}"]))
+        return int(await self._live([f"gestured:live:{owner}"], (), self._client))
 
     async def count_request(self, owner: str) -> int:
-        return int(await self._count([f"gestured:rate:{owner}"]))
+        return int(await self._count([f"gestured:rate:{owner}"], (), self._client))
 
     async def close(self) -> None:
         await self._redis.aclose()

@@ -19,7 +19,7 @@ from gestured.inputs.sampling import Indices, Times, thin
 from gestured_training import render
 from gestured_training.data.recordings import NONE, Recording, Span, open_recording
 from gestured_training.data.sheets import refuse
-from gestured_training.data.takes import JPEG_SUFFIX, Take
+from gestured_training.data.takes import JPEG_SUFFIX, CachedClip
 from gestured_training.render.gestures import MOTIONS
 from gestured_training.render.scene import Scene, training_script
 
@@ -41,7 +41,7 @@ def _kept(times: Times, spec: InputSpec) -> Indices:
     return np.union1d(thin(times, 2 * spec.fps), [len(times) - 1])
 
 
-def _store(clip: Clip, take: Take) -> None:
+def _store(clip: Clip, take: CachedClip) -> None:
     indices = _kept(clip.times, clip.spec)
     if take.only_spans:
         times = clip.times[indices]
@@ -50,7 +50,9 @@ def _store(clip: Clip, take: Take) -> None:
     take.write(clip.samples(indices))
 
 
-def _decode(recording: Recording, folder: Path, spec: InputSpec, compress: bool) -> Take | str:
+def _decode(
+    recording: Recording, folder: Path, spec: InputSpec, compress: bool
+) -> CachedClip | str:
     """A take, or why there is none."""
     try:
         kept = recording.spans if recording.only_spans else None
@@ -58,7 +60,7 @@ def _decode(recording: Recording, folder: Path, spec: InputSpec, compress: bool)
             folder, spec, recording.fingerprint, recording.mirrored, recording.fps, *kept or ()
         )
         file = file.with_suffix(JPEG_SUFFIX) if compress else file
-        take = Take(
+        take = CachedClip(
             file, spec.picture_shape, recording.label, recording.spans, recording.only_spans
         )
         if not file.exists():
@@ -72,14 +74,14 @@ def _decode(recording: Recording, folder: Path, spec: InputSpec, compress: bool)
 
 
 def _render(
-    seed: int, gestures: bool, backdrops: list[Take], folder: Path, spec: InputSpec
-) -> Take:
+    seed: int, gestures: bool, backdrops: list[CachedClip], folder: Path, spec: InputSpec
+) -> CachedClip:
     script = training_script(seed, list(MOTIONS) if gestures else ())
     scene = Scene(seed, script, footage=[take.mapped() for take in backdrops])
     file = _file(folder, spec, render.REVISION, seed, gestures, [t.file.name for t in backdrops])
     spans = tuple(Span(s.label, s.start_s, s.end_s) for s in scene.strokes)
     hand = scene.hand_track()[_kept(scene.times, spec)].astype(np.float32)
-    take = Take(file, spec.picture_shape, None if spans else NONE, spans, hand=hand)
+    take = CachedClip(file, spec.picture_shape, None if spans else NONE, spans, hand=hand)
     if not file.exists():
         scene.write(video := io.BytesIO())
         with open_clip(video, spec) as clip:
@@ -106,7 +108,9 @@ class Cache:
         with ProcessPoolExecutor(self._processes) as pool:
             return follow(pool.map(job, items, chunksize=chunk))
 
-    def decode(self, recordings: Sequence[Recording], spec: InputSpec | None = None) -> list[Take]:
+    def decode(
+        self, recordings: Sequence[Recording], spec: InputSpec | None = None
+    ) -> list[CachedClip]:
         job = partial(
             _decode,
             folder=self._folder,
@@ -115,9 +119,9 @@ class Cache:
         )
         results = self._map(job, recordings, "Decoding")
         refuse("These clips cannot be used:", [r for r in results if isinstance(r, str)])
-        return [result for result in results if isinstance(result, Take)]
+        return [result for result in results if isinstance(result, CachedClip)]
 
-    def render(self, seeds: range, gestures: bool, behind: Sequence[Recording]) -> list[Take]:
+    def render(self, seeds: range, gestures: bool, behind: Sequence[Recording]) -> list[CachedClip]:
         """Render scenes, some of them in front of these recordings."""
         backdrops = self.decode(behind[:MAX_BACKDROPS] if seeds else (), BACKDROP)
         job = partial(

@@ -19,7 +19,7 @@ JPEG_QUALITY = 95
 
 
 @dataclass(frozen=True)
-class Take:
+class CachedClip:
     """Its labels are as on a `Recording`."""
 
     file: Path

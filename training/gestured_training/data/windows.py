@@ -24,7 +24,7 @@ from gestured_training.data.augment import augment
 from gestured_training.data.hands import TARGETS, hand_targets
 from gestured_training.data.labels import Labels
 from gestured_training.data.recordings import NONE, Span
-from gestured_training.data.takes import Take
+from gestured_training.data.takes import CachedClip
 from gestured_training.recipe import Recipe
 
 
@@ -32,13 +32,13 @@ from gestured_training.recipe import Recipe
 class Example:
     """A gesture in a take, or a stretch without one."""
 
-    take: Take
+    take: CachedClip
     span: Span
     whole: bool
     """The span is a whole clip, as it would be uploaded."""
 
 
-def examples_in(take: Take, recipe: Recipe, with_none: bool) -> list[Example]:
+def examples_in(take: CachedClip, recipe: Recipe, with_none: bool) -> list[Example]:
     window_s, duration = recipe.input.window_s, duration_of(take.load()[0])
     if take.label and (
         take.label != NONE or take.rendered or fits_one_window(duration, recipe.input)
@@ -53,7 +53,7 @@ def examples_in(take: Take, recipe: Recipe, with_none: bool) -> list[Example]:
     return [Example(take, span, whole=False) for span in spans]
 
 
-def leaves_gaps(take: Take, window_s: float) -> bool:
+def leaves_gaps(take: CachedClip, window_s: float) -> bool:
     """Whether an annotated recording has an unlabelled stretch long enough to learn `none` from."""
     edges = [0.0, *(t for s in take.spans for t in (s.start_s, s.end_s)), take.load()[0][-1]]
     return (
@@ -127,7 +127,7 @@ class Windows(Dataset[Draw]):
         return Draw(frames, allowed, hands)
 
     def _strokes(
-        self, take: Take, times: Times, read: Callable[[Indices], Picture]
+        self, take: CachedClip, times: Times, read: Callable[[Indices], Picture]
     ) -> list[targets.Stroke]:
         sustained, window_s = self._recipe.spotter.sustained, self._recipe.input.window_s
         if take.label is None or take.label == NONE:

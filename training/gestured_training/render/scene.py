@@ -32,7 +32,8 @@ Action = str | Callable[[Performer], None]
 def _perform(performer: Performer, script: Sequence[Action], pause_s: tuple[float, float]) -> None:
     dice = performer.dice
     performer.wait(0.2, 0.6)
-    for action, following in pairwise((*script, NONE)):
+    actions: list[Action] = [*script, NONE]
+    for action, following in pairwise(actions):
         if action == NONE:
             everyday.anything(performer)
         elif not isinstance(action, str):
@@ -100,7 +101,7 @@ class Scene:
 
     def _strokes_are_in_view(self) -> bool:
         places = self.hands[:, 0, :, :2] / (self.stage.width, self.stage.height)
-        shown, least = (np.abs(places - 0.5) < 0.5).all(axis=2), 0.9 if self._plain else IN_VIEW
+        shown, least = np.all(np.abs(places - 0.5) < 0.5, axis=2), 0.9 if self._plain else IN_VIEW
         for stroke in self.strokes:
             during = shown[int(stroke.start_s * self.fps) : int(stroke.end_s * self.fps) + 2]
             if during.mean() < least:

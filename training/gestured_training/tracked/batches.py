@@ -24,11 +24,11 @@ from gestured_training.tracked.observed import Observed
 STEPS = 72
 NOTHING = 2
 """Empty rows before a sequence, as before a stream's first picture."""
-FAINTEST_FOLLOWED = 0.4, 0.4, 0.4, 0.6, 0.6, 0.2, 0.2, 0.1, 0.1, 0.7
+FAINTEST_FOLLOWED = 0.2, 0.2, 0.2, 0.4, 0.4, 0.1, 0.1, 0, 0, 0.5
 """The encoder understates what it is unsure of: most of all a hand's growth and opening."""
 PATCH_MULTIPLE = 64
 """Few distinct batch shapes keep the convolution library's caches warm."""
-NO_HAND, ONLY_FOLLOWED, REAL_TRACKER = 0.1, 0.25, 0.65
+NO_HAND, ONLY_FOLLOWED, REAL_TRACKER = 0.08, 0.2, 0.8
 """Shares of draws. Each source must be enough when the others fail."""
 
 
@@ -77,8 +77,8 @@ def _warp(
 def _imitate_motion(dice: Dice, hands: Hands, geometry: NDArray[np.float32]) -> NDArray[np.float32]:
     """Fill in the focus, and return what the encoder would follow in it."""
     geometry[:, FOCUS], geometry[:, AMOUNT] = imitate_focus(dice, hands, geometry[0, EXTENT])
-    noise = dice.rng.standard_normal((len(hands), FOLLOWED)) * dice(0.1, 0.45)
-    followed = targets.hand_in_patch(hands, geometry) * dice.rng.uniform(FAINTEST_FOLLOWED, 1)
+    noise = dice.rng.standard_normal((len(hands), FOLLOWED)) * dice(0.15, 0.45)
+    followed = targets.hand_in_patch(hands, geometry) * np.add(FAINTEST_FOLLOWED, dice(0, 0.45))
     return np.asarray((followed + noise) * (geometry[:, AMOUNT, None] > 0), np.float32)
 
 
@@ -89,7 +89,7 @@ def _place_hand(
     if truth is None or (take.tracked and dice.chance(REAL_TRACKER)):
         seen, points = geometry[:, SEEN] > 0, geometry[:, POINTS].reshape(-1, 21, 3)
     else:
-        seen, points = imitate(dice, truth, geometry[0, EXTENT], dice(0, 1) ** 0.7)
+        seen, points = imitate(dice, truth, geometry[0, EXTENT], dice(0, 1) ** 0.85)
     seen = seen & (not dice.chance(NO_HAND))
     geometry[:, SEEN] = seen
     geometry[:, POINTS] = _hold_last(seen, vary(dice, points)).reshape(len(seen), -1)
@@ -173,7 +173,7 @@ class Batches(Dataset[tuple[Tensor, ...]]):
         followed = np.full((len(steps), FOLLOWED), np.nan, np.float32)
         has_patch = patch_at >= 0
         warp = Square(
-            *(dice.around(0.07) for _ in range(2)), dice.scale(0.85, 1.18), dice.around(0.15)
+            dice.around(0.07), dice.around(0.07), dice.scale(0.85, 1.18), dice.around(0.15)
         )
         if truth is not None:
             if turning := [s for s in take.strokes if s.label in self._recipe.spotter.turning]:

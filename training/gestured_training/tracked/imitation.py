@@ -68,8 +68,15 @@ def imitate(dice: Dice, truth: Hands, extent: Hands, clarity: float) -> tuple[Fl
         angle = dice.around(dice.pick((0.5, 3)))
         cos, sin = np.cos(angle), np.sin(angle)
         wrong = shape[rng.integers(steps)] @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-        shape[step : step + dice.pick((1, 1, 2, 3))] = wrong * dice(0.6, 1.1)
+        shape[step : step + dice.pick((1, 1, 2, 3, 5))] = wrong * dice(0.6, 1.1) + dice.around(0.5)
     points = np.asarray(centre + shape * radius, np.float32)
+    if dice.chance(0.2 * (1 - clarity)):  # while it has no hand, it locks onto a face or a collar
+        place = np.append(dice.rng.uniform(-0.7, 0.7, 2) * extent, 0)
+        phantom = shape[rng.integers(steps)] + 2 * error
+        first = rng.integers(steps)
+        fooled = ~seen & (np.abs(np.arange(steps) - first) < dice.scale(1, 30))
+        points[fooled] = (place + phantom * radius.mean() * dice(0.5, 1.4))[fooled]
+        seen = seen | fooled
     # The tracker leaves a resting hand alone.
     index = np.arange(steps)
     looked = (speed > dice(0, 0.1)) | (index % RESTING_STEPS == 0)

@@ -28,7 +28,7 @@ from gestured_training import render
 from gestured_training.data.cache import BACKDROP, Cache
 from gestured_training.data.recordings import Recording, open_recording
 from gestured_training.data.sheets import refuse
-from gestured_training.data.takes import Take
+from gestured_training.data.takes import CachedClip
 from gestured_training.render.gestures import GESTURES
 from gestured_training.render.performer import Stroke
 from gestured_training.render.scene import Scene, training_script
@@ -61,7 +61,7 @@ class Observed:
 
 
 class _TrackerEngine:
-    def survey(self) -> dict[Release, Card | str]:
+    def list_releases(self) -> dict[Release, Card | str]:
         return {}
 
     def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:
@@ -181,7 +181,7 @@ def _path(folder: Path, spec: InputSpec, *identity: object) -> Path:
 
 
 def _scenes(
-    seeds: range, folder: Path, spec: InputSpec, backdrops: list[Take] | None, share: float
+    seeds: range, folder: Path, spec: InputSpec, backdrops: list[CachedClip] | None, share: float
 ) -> Path:
     names = None if backdrops is None else [take.file.name for take in backdrops]
     if not (path := _path(folder, spec, render.REVISION, seeds, names, share)).exists():
@@ -223,7 +223,7 @@ class Shards(Cache):
         return self._shards(seeds, None, 0, "Performing")
 
     def _shards(
-        self, seeds: range, backdrops: list[Take] | None, share: float, doing: str
+        self, seeds: range, backdrops: list[CachedClip] | None, share: float, doing: str
     ) -> list[Observed]:
         job = partial(
             _scenes, folder=self._folder, spec=self._spec, backdrops=backdrops, share=share

@@ -81,5 +81,5 @@ def hand_in_patch(hands: Hands, geometry: NDArray[np.float32]) -> NDArray[np.flo
     change[:, :2] /= side
     place = np.hstack([5 * (centre - focus) / side, np.log(12 * radius[:, 0] / side)])
     there = (np.abs(place[:, :2]) < 2.5).all(axis=1, keepdims=True)
-    there &= (np.abs(flat) < geometry[:, None, EXTENT]).all(axis=2).any(axis=1, keepdims=True)
+    there &= np.all(np.abs(flat) < geometry[:, None, EXTENT], axis=2).any(axis=1, keepdims=True)
     return np.asarray(np.hstack([place, 2 * np.tanh(change), there]) * there, np.float32)

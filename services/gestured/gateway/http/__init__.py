@@ -12,9 +12,8 @@ from starlette.staticfiles import StaticFiles
 
 from gestured import __version__
 from gestured.errors import GesturedError, InvalidRequestError, explain
-from gestured.gateway.core import Core
-from gestured.gateway.http import clips, probes, streams, websocket
-from gestured.gateway.http.door import Door
+from gestured.gateway.gateway import Gateway
+from gestured.gateway.http import middleware, probes, streams, uploads, websocket
 from gestured.gateway.http.problems import document_problems
 from gestured.gateway.rtp.receiver import Receivers
 
@@ -40,7 +39,7 @@ async def _refused(request: Request, error: Exception) -> NoReturn:
     raise problem
 
 
-def create_app(core: Core) -> FastAPI:
+def create_app(gateway: Gateway) -> FastAPI:
     app = FastAPI(
         title="gestured",
         version=__version__,
@@ -48,8 +47,11 @@ def create_app(core: Core) -> FastAPI:
         redoc_url=None,
         exception_handlers={RequestValidationError: _invalid, HTTPException: _refused},
     )
-    app.state.core, app.state.receivers = core, Receivers(core.settings)
-    for module in (clips, streams, probes, websocket):
+    app.state.gateway, app.state.receivers = (
+        gateway,
+        Receivers(gateway.settings, gateway.admission.ports),
+    )
+    for module in (uploads, streams, probes, websocket):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=WEB))
 
@@ -57,11 +59,14 @@ def create_app(core: Core) -> FastAPI:
     async def page() -> FileResponse:
         return FileResponse(WEB / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
 
-    app.add_middleware(Door, core=core)
-    if core.access.origins:
+    app.add_middleware(middleware.UploadPlaceMiddleware, gateway=gateway)
+    app.add_middleware(middleware.BodyLimitMiddleware, settings=gateway.settings)
+    app.add_middleware(middleware.AccessMiddleware, access=gateway.access)
+    app.add_middleware(middleware.RequestContextMiddleware)
+    if gateway.access.origins:
         app.add_middleware(
             CORSMiddleware,
-            allow_origins=core.access.origins,
+            allow_origins=gateway.access.origins,
             allow_methods=["*"],
             allow_headers=["*"],
         )

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
-from gestured.gateway.http.door import TheCore
+from gestured.gateway.http.middleware import TheGateway
 
 router = APIRouter(tags=["operations"])
 
@@ -25,14 +25,18 @@ async def alive() -> dict[str, bool]:
 
 
 @router.get("/readyz", responses={503: {"model": Readiness}})
-async def ready(core: TheCore, response: Response) -> Readiness:
+async def ready(gateway: TheGateway, response: Response) -> Readiness:
     """200 while a model can be served. Redis is reported but not needed."""
-    response.status_code = 200 if core.ready else 503
+    response.status_code = 200 if gateway.ready else 503
     return Readiness(
-        ready=core.ready,
-        engine="up" if core.has_models else "down",
-        redis="unused" if core.redis_healthy is None else "up" if core.redis_healthy else "down",
-        draining=core.draining,
+        ready=gateway.ready,
+        engine="up" if gateway.has_models else "down",
+        redis="unused"
+        if gateway.redis_healthy is None
+        else "up"
+        if gateway.redis_healthy
+        else "down",
+        draining=gateway.draining,
     )
 
 

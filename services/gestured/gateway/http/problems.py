@@ -40,7 +40,7 @@ def problem_response(error: GesturedError, request_id: str) -> JSONResponse:
 
 
 def document_problems(app: FastAPI) -> None:
-    """Errors and keys are handled at the door, where FastAPI cannot see them."""
+    """Errors and keys are handled in middleware, where FastAPI cannot see them."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:

@@ -11,8 +11,8 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from google.protobuf import json_format
 
 from gestured.errors import InvalidRequestError
-from gestured.gateway.conversation import converse
-from gestured.gateway.http.door import Principal, TheCore
+from gestured.gateway.http.middleware import Principal, TheGateway
+from gestured.gateway.recognize import recognize
 from gestured.v1 import gestured_pb2 as pb
 
 router = APIRouter()
@@ -37,10 +37,12 @@ def _request(text: str | None, data: bytes | None) -> pb.RecognizeRequest:
 
 
 @router.websocket("/v1/recognize")
-async def recognize(socket: WebSocket, core: TheCore, principal: Principal) -> None:
+async def recognize_socket(socket: WebSocket, gateway: TheGateway, principal: Principal) -> None:
     async def receive() -> pb.RecognizeRequest | None:
         message = await socket.receive()
-        if message["type"] == "websocket.disconnect" or message.get("bytes") == b"":
+        if message["type"] == "websocket.disconnect":
+            raise ConnectionError
+        if message.get("bytes") == b"":
             return None
         return _request(message.get("text"), message.get("bytes"))
 
@@ -53,9 +55,11 @@ async def recognize(socket: WebSocket, core: TheCore, principal: Principal) -> N
     await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
     fault = None
     try:
-        await converse(core, principal, "websocket", receive, send)
+        await recognize(gateway, principal, "websocket", receive, send)
+    except ConnectionError:
+        socket.scope["context"].code = "cancelled"
     except Exception as error:
-        fault = socket.scope["visit"].fail(error)
+        fault = socket.scope["context"].fail(error)
     with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # the caller may have gone
         if fault:
             await socket.send_json({"error": {"code": fault.code, "detail": fault.detail}})

@@ -1,45 +1,30 @@
-"""UDP ports, and who may send to them."""
+"""From a port's packets to a stream's frames."""
 
 import asyncio
 import base64
-import ipaddress
-import itertools
+import contextlib
 import secrets
-import socket
 import time
-from typing import Any
 
 import pylibsrtp
 
-from gestured.errors import OverloadedError
 from gestured.gateway import metrics
-from gestured.gateway.live import LiveStream
+from gestured.gateway.admission import Pool
 from gestured.gateway.rtp import offer, packets
+from gestured.gateway.rtp.ports import Ports, Tenant, plain
 from gestured.gateway.rtp.session import Session
+from gestured.gateway.stream import Stream
 from gestured.settings import Settings
 
-RECEIVE_BUFFER_BYTES = 2**21
 _RTCP_TYPES = range(192, 224)
 _RECEIVED, _LOST, _REJECTED = map(metrics.RTP_PACKETS.labels, ("received", "lost", "rejected"))
 
 
-def _plain(address: str) -> str:
-    """An address as a dual-stack socket and an IPv4 one would both spell it."""
-    parsed = ipaddress.ip_address(address.partition("%")[0])
-    return str(getattr(parsed, "ipv4_mapped", None) or parsed)
-
-
-class Receiver(asyncio.DatagramProtocol):
+class Receiver:
     def __init__(
-        self,
-        stream: LiveStream,
-        session: Session,
-        payload_type: int,
-        sender: str | None,
-        key: str | None,
+        self, stream: Stream, session: Session, payload_type: int, key: str | None
     ) -> None:
         self._stream, self._session, self._payload_type = stream, session, payload_type
-        self._senders = sender and {sender, f"::ffff:{sender}"}
         self._srtp = None
         if key:
             policy = pylibsrtp.Policy(base64.b64decode(key), pylibsrtp.Policy.SSRC_ANY_INBOUND)
@@ -47,19 +32,17 @@ class Receiver(asyncio.DatagramProtocol):
             self._srtp = pylibsrtp.Session(policy)
         self._timer: asyncio.TimerHandle | None = None
 
-    def _admit(self, data: bytes, sender: str) -> packets.RtpPacket | None:
-        if self._senders and sender not in self._senders:
-            return None
+    def _admit(self, data: bytes) -> packets.RtpPacket | None:
         try:
             packet = packets.parse(self._srtp.unprotect(data) if self._srtp else data)
         except (pylibsrtp.Error, ValueError):
             return None
         return packet if packet and packet.payload_type == self._payload_type else None
 
-    def datagram_received(self, data: bytes, address: tuple[str | Any, int]) -> None:
+    def receive(self, data: bytes, from_sender: bool) -> None:
         if len(data) > 1 and data[1] in _RTCP_TYPES:
             return
-        counters, packet = self._stream.counters, self._admit(data, address[0])
+        counters, packet = self._stream.counters, self._admit(data) if from_sender else None
         if packet and self._session.add(packet, time.monotonic()):
             counters.packets += 1
             _RECEIVED.inc()
@@ -82,59 +65,46 @@ class Receiver(asyncio.DatagramProtocol):
         self._timer = None
         self._deliver()
 
-    def connection_lost(self, exc: Exception | None) -> None:
+    def close(self) -> None:
         if self._timer:
             self._timer.cancel()
 
 
 class Receivers:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        # In turn, so that a sender which outlives its stream does not feed the next one.
-        self._ports = itertools.cycle(settings.rtp_range)
+    def __init__(self, settings: Settings, places: Pool) -> None:
+        self._settings, self._places, self._ports = settings, places, Ports(settings)
         self._closers: set[asyncio.Task[None]] = set()
 
-    def _bind(self) -> socket.socket:
-        host = self._settings.host
-        udp = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM)
-        udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
-        for port in itertools.islice(self._ports, len(self._settings.rtp_range)):
-            try:
-                udp.bind((host, port))
-            except OSError:
-                continue
-            return udp
-        udp.close()
-        raise OverloadedError("Every RTP port is in use.", "no_rtp_port")
-
     async def open(
-        self, stream: LiveStream, request: offer.RtpRequest, caller: str, local: str
+        self, stream: Stream, request: offer.RtpRequest, caller: str, local: str
     ) -> offer.RtpOffer:
         """Take packets for a stream until it ends."""
         key = request.srtp_key
         if request.srtp and not key:
             key = base64.b64encode(secrets.token_bytes(offer.SRTP_KEY_BYTES)).decode()
-        sender = _plain(str(request.sender or caller)) if request.sender or not key else None
+        sender = plain(str(request.sender or caller)) if request.sender or not key else None
         usual = offer.JPEG_PAYLOAD_TYPE if request.codec == "jpeg" else offer.DYNAMIC_PAYLOAD_TYPE
         payload_type = request.payload_type or usual
         parameter_sets = [base64.b64decode(text) for text in request.parameter_sets]
         session = Session(request.codec, self._settings.rtp_jitter_ms / 1000, parameter_sets)
-        receiver, udp = Receiver(stream, session, payload_type, sender, key), self._bind()
-        port = udp.getsockname()[1]
-        loop = asyncio.get_running_loop()
-        transport, _ = await loop.create_datagram_endpoint(lambda: receiver, sock=udp)
+        receiver, owner = Receiver(stream, session, payload_type, key), stream.record.owner
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._places.lease(owner))
+            port = await self._ports.rent(Tenant(owner, sender, receiver.receive), bool(key))
+            stack.callback(self._ports.give_back, port)
+            stack.callback(receiver.close)
+            held = stack.pop_all()
+        stream.last_frame = time.monotonic()
 
         async def close_at_end() -> None:
-            try:
-                await stream.ended.wait()
-            finally:
-                transport.close()
+            with held:
+                await stream.ended()
 
         self._closers.add(closer := asyncio.create_task(close_at_end()))
         closer.add_done_callback(self._closers.discard)
         return offer.RtpOffer(
-            host=self._settings.rtp_advertised_host or _plain(local),
-            port=port,
+            host=self._settings.rtp_advertised_host or plain(local),
+            port=port.number,
             payload_type=payload_type,
             codec=request.codec,
             srtp_suite=offer.SRTP_SUITE if key else None,

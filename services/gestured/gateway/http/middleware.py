@@ -1,4 +1,4 @@
-"""What every HTTP request passes first: origin, key, and limits on its body."""
+"""What every HTTP request passes first, outermost first."""
 
 import asyncio
 import base64
@@ -11,9 +11,11 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gestured.errors import IdleError, TooLargeError
-from gestured.gateway.core import Core
+from gestured.gateway.access import Access
+from gestured.gateway.gateway import Gateway
 from gestured.gateway.http.problems import problem_response
-from gestured.gateway.logs import Visit
+from gestured.gateway.logs import RequestContext
+from gestured.settings import Settings
 
 PROTECTED = ("/v1/", "/metrics")
 UPLOADS = ("/v1/classify", "/v1/detect")
@@ -23,17 +25,17 @@ PROGRESS_BYTES = 64 * 2**10
 KEY_PROTOCOL = "bearer."
 
 
-async def _core(connection: HTTPConnection) -> Core:
-    core: Core = connection.app.state.core
-    return core
+async def _gateway(connection: HTTPConnection) -> Gateway:
+    gateway: Gateway = connection.app.state.gateway
+    return gateway
 
 
 async def _principal(connection: HTTPConnection) -> str:
-    principal: str = connection.scope["visit"].principal
+    principal: str = connection.scope["context"].principal
     return principal
 
 
-TheCore = Annotated[Core, Depends(_core)]
+TheGateway = Annotated[Gateway, Depends(_gateway)]
 Principal = Annotated[str, Depends(_principal)]
 
 
@@ -81,13 +83,15 @@ class _Body:
         return message
 
 
-class Door:
-    def __init__(self, app: ASGIApp, core: Core) -> None:
-        self._app, self._core = app, core
+class RequestContextMiddleware:
+    """Gives each request an id, a log line and a count, and turns its failure into a problem."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, access, settings = Headers(scope=scope), self._core.access, self._core.settings
-        visit = scope["visit"] = Visit(scope["type"], headers.get("x-request-id"))
+        given_id = Headers(scope=scope).get("x-request-id")
+        context = scope["context"] = RequestContext(scope["type"], given_id)
         started = False
 
         async def reply(message: Message) -> None:
@@ -95,29 +99,65 @@ class Door:
             if message["type"].endswith((".start", ".accept")):
                 started = True
                 extra = [
-                    (b"x-request-id", visit.id.encode()),
+                    (b"x-request-id", context.id.encode()),
                     (b"x-content-type-options", b"nosniff"),
                 ]
                 message["headers"] = [*message.get("headers", ()), *extra]
             await send(message)
 
         try:
-            access.check_browser(headers.get("host", ""), headers.get("origin"))
-            if scope["path"].startswith(PROTECTED):
-                visit.principal = access.identify(_authorization(scope, headers))
-            if scope["type"] == "http":
-                clip = scope["path"] in UPLOADS
-                limit, slack = (
-                    (settings.max_bytes, FORM_OVERHEAD_BYTES) if clip else (MAX_JSON_BYTES, 0)
-                )
-                receive = body = _Body(receive, limit, slack, settings.upload_timeout_s)
-                body.check(int(headers.get("content-length", 0)))
             await self._app(scope, receive, reply)
         except ClientDisconnect:
-            visit.code = "cancelled"
+            context.code = "cancelled"
         except Exception as error:
-            public = visit.fail(error)
+            public = context.fail(error)
             if not started:
-                await problem_response(public, visit.id)(scope, receive, reply)
+                await problem_response(public, context.id)(scope, receive, reply)
         finally:
-            visit.finish(getattr(scope.get("route"), "path", "other"))
+            known = scope["path"] if scope["path"] in UPLOADS else "other"
+            context.finish(scope["route"].path if "route" in scope else known)
+
+
+class AccessMiddleware:
+    """Refuses other sites' pages, and callers without a key."""
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        self._access.check_browser(headers.get("host", ""), headers.get("origin"))
+        if scope["path"].startswith(PROTECTED):
+            scope["context"].principal = self._access.identify(_authorization(scope, headers))
+        await self._app(scope, receive, send)
+
+
+class BodyLimitMiddleware:
+    """Starlette's own limit answers in plain text, and does not mind a slow body."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._settings = app, settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            limit, slack = MAX_JSON_BYTES, 0
+            if scope["path"] in UPLOADS:
+                limit, slack = self._settings.max_bytes, FORM_OVERHEAD_BYTES
+            receive = body = _Body(receive, limit, slack, self._settings.upload_timeout_s)
+            body.check(int(Headers(scope=scope).get("content-length", 0)))
+        await self._app(scope, receive, send)
+
+
+class UploadPlaceMiddleware:
+    """Holds an upload's place. It comes before routing, so that a refusal costs little."""
+
+    def __init__(self, app: ASGIApp, gateway: Gateway) -> None:
+        self._app, self._gateway = app, gateway
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or scope["path"] not in UPLOADS:
+            return await self._app(scope, receive, send)
+        principal = scope["context"].principal
+        await self._gateway.admit(principal)
+        with self._gateway.clips.place(principal):
+            return await self._app(scope, receive, send)

@@ -5,19 +5,20 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from gestured.engines.catalog import Catalog, open_engine
+from gestured.engines import Engine
+from gestured.engines.catalog import Catalog
 from gestured.errors import LimitError, UnavailableError
 from gestured.gateway import metrics
 from gestured.gateway.access import Access
-from gestured.gateway.clips import ClipDesk
-from gestured.gateway.streams import Streams
-from gestured.repository import find_releases
+from gestured.gateway.admission import Admission
+from gestured.gateway.clip_queue import ClipQueue
+from gestured.gateway.stream_host import StreamHost
 from gestured.settings import Settings
-from gestured.store import HEARTBEAT_S, Store
-from gestured.store.memory import MemoryStore
+from gestured.store import HEARTBEAT_S
+from gestured.store.log import EventLog
 
 if TYPE_CHECKING:
-    from gestured.store.resilient import ResilientStore
+    from gestured.store.redis import RedisStore
 
 CHECK_S = 0.5
 log = logging.getLogger(__name__)
@@ -32,58 +33,51 @@ async def _repeat(chore: Callable[[], Awaitable[None]], every_s: float) -> None:
             log.exception("A periodic check failed")
 
 
-class Core:
+class Gateway:
     """Make it inside the event loop, then `start` it."""
 
-    def __init__(self, settings: Settings) -> None:
-        if not settings.triton:
-            find_releases(settings.models)  # a mistyped path should stop the start
-        self.settings, self.access = settings, Access(settings)
-        self.catalog = Catalog(
-            open_engine(settings.triton, settings.models),
-            settings.default_model,
-            settings.promote_after_s,
-        )
-        self._redis: ResilientStore | None = None
+    def __init__(self, settings: Settings, engine: Engine) -> None:
+        self.settings, self.access, self.admission = settings, Access(settings), Admission(settings)
+        self.catalog = Catalog(engine, settings.default_model, settings.promote_after_s)
+        self._redis: RedisStore | None = None
         if settings.redis:
-            from gestured.store import resilient
+            from gestured.store import redis
 
-            self._redis = resilient.ResilientStore(settings.redis, settings.retention_s)
+            self._redis = redis.RedisStore(settings.redis)
             metrics.DEPENDENCY_UP.labels("redis").set_function(lambda: bool(self.redis_healthy))
-        self.store: Store = self._redis or MemoryStore(settings.retention_s)
-        self.clips = ClipDesk(self.catalog.engine, settings)
-        self.streams = Streams(settings, self.catalog, self.store, self.access)
+        self.log = EventLog(settings.retention_s, self._redis)
+        self.clips = ClipQueue(engine, settings, self.admission)
+        self.streams = StreamHost(settings, self.catalog, self.log, self.access, self.admission)
         self.draining = False
-        self.followers = 0
+        self.changed = asyncio.Event()
+        """Set, and replaced, when `ready` changes."""
+        self._was_ready = False
         self._chores: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
-        checks = [
-            self._check_engine,
-            self._check_redis,
-            self._check_keys,
-        ]
+        checks = self._check_engine, self.log.check, self._check_keys
         await asyncio.gather(*(check() for check in checks))
         loops = [_repeat(check, CHECK_S) for check in checks]
-        self._chores = list(
-            map(asyncio.create_task, [*loops, _repeat(self.streams.heartbeat, HEARTBEAT_S)])
-        )
+        loops.append(_repeat(self.streams.heartbeat, HEARTBEAT_S))
+        self._chores = list(map(asyncio.create_task, loops))
 
     async def _check_engine(self) -> None:
         await asyncio.to_thread(self.catalog.refresh)
-        metrics.DEPENDENCY_UP.labels("triton" if self.settings.triton else "models").set(
-            self.has_models
-        )
+        engine = "triton" if self.settings.triton else "models"
+        metrics.DEPENDENCY_UP.labels(engine).set(self.has_models)
         metrics.MODEL_VERSION.clear()
         for card in self.catalog.cards():
             metrics.MODEL_VERSION.labels(card.name).set(card.version)
+        self._announce()
+
+    def _announce(self) -> None:
+        if self.ready != self._was_ready:
+            self._was_ready = self.ready
+            self.changed.set()
+            self.changed = asyncio.Event()
 
     async def _check_keys(self) -> None:
         await asyncio.to_thread(self.access.reload)
-
-    async def _check_redis(self) -> None:
-        if self._redis:
-            await self._redis.check()
 
     @property
     def has_models(self) -> bool:
@@ -96,19 +90,24 @@ class Core:
     @property
     def ready(self) -> bool:
         """Redis does not count: recognition goes on without it."""
-        return self.has_models and not self.draining
+        return self.has_models and not self.catalog.lacks_default and not self.draining
 
     async def admit(self, principal: str) -> None:
         """Every clip and every new stream passes here first."""
         limit = self.settings.rate_limit
-        if limit and await self.store.count_request(principal) > limit:
+        if limit and await self.log.count_request(principal) > limit:
             raise LimitError(f"You may start {limit} requests a second.")
         if self.draining:
             raise UnavailableError("This gateway is stopping: try another.", "draining")
 
+    async def drain(self) -> None:
+        self.draining = True
+        self._announce()
+        await self.streams.drain()
+
     async def close(self) -> None:
         for chore in self._chores:
             chore.cancel()
-        await asyncio.to_thread(self.clips.close)
-        await self.store.close()
+        self.clips.close()
         self.catalog.engine.close()
+        await self.log.close()

@@ -1,7 +1,8 @@
 """Routes that take a whole clip."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+import errno
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, BinaryIO, TypeVar, cast
@@ -9,16 +10,17 @@ from typing import Annotated, BinaryIO, TypeVar, cast
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, ValidationError
 from python_multipart.exceptions import FormParserError
-from starlette.datastructures import UploadFile
+from starlette.datastructures import Headers, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from gestured.answers import Classification
 from gestured.cards import Card
-from gestured.errors import InvalidRequestError, explain
-from gestured.gateway.clips import Upload
-from gestured.gateway.core import Core
-from gestured.gateway.http.door import Principal, TheCore
+from gestured.errors import InvalidRequestError, OverloadedError, explain
+from gestured.gateway.admission import Lease
+from gestured.gateway.clip_queue import Upload
+from gestured.gateway.gateway import Gateway
+from gestured.gateway.http.middleware import Principal, TheGateway
 from gestured.inputs.limits import MAX_FPS, MIN_FPS
 from gestured.recognition.decisions import Options
 from gestured.settings import split_list
@@ -29,6 +31,7 @@ router = APIRouter(prefix="/v1", tags=["clips"])
 
 IN_MEMORY_BYTES = 2**20
 """A larger upload goes to a temporary file that has no name, and so vanishes when closed."""
+DISK_FULL = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _BINARY = {"type": "string", "format": "binary"}
 CLIP_BODY = {
     "requestBody": {
@@ -45,7 +48,7 @@ CLIP_BODY = {
 
 
 class ClipQuery(BaseModel):
-    model: str | None = Field(default=None, max_length=64, examples=["cabin"])
+    model: str | None = Field(default=None, max_length=64, examples=["hands"])
     version: int | None = Field(default=None, ge=1, description="By default the newest release.")
     mirrored: bool = Field(default=False, description="The picture is a mirror image.")
     crop: str | None = Field(
@@ -77,28 +80,39 @@ class DetectQuery(ClipQuery):
 
 
 class Detections(BaseModel):
-    model: str = Field(examples=["cabin"])
+    model: str = Field(examples=["hands"])
     version: int = Field(examples=[1])
     events: list[Event]
 
 
 class Models(BaseModel):
-    default: str = Field(description="Used when a request names no model.", examples=["cabin"])
+    default: str = Field(description="Used when a request names no model.", examples=["hands"])
     models: list[Card]
 
 
+async def _chunks(request: Request, disk: Lease) -> AsyncGenerator[bytes, None]:
+    size = 0
+    async with aclosing(request.stream()) as chunks:
+        async for chunk in chunks:
+            size += len(chunk)
+            disk.resize(size * (size > IN_MEMORY_BYTES))
+            yield chunk
+
+
 @asynccontextmanager
-async def _receive_clip(request: Request) -> AsyncIterator[BinaryIO]:
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+async def _receive_clip(
+    headers: Headers, chunks: AsyncGenerator[bytes, None]
+) -> AsyncIterator[BinaryIO]:
+    if not headers.get("content-type", "").lower().startswith("multipart/form-data"):
         with SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
             body = UploadFile(cast(BinaryIO, file))
-            async for chunk in request.stream():
+            async for chunk in chunks:
                 await body.write(chunk)
+            await body.seek(0)
             yield body.file
         return
     try:
-        async with aclosing(request.stream()) as chunks:
-            form = await MultiPartParser(request.headers, chunks, max_files=1, max_fields=0).parse()
+        form = await MultiPartParser(headers, chunks, max_files=1, max_fields=0).parse()
     except (MultiPartException, FormParserError, LookupError) as error:
         raise InvalidRequestError(
             f"Send one file as the form field 'clip', and options in the query string. ({error})",
@@ -112,54 +126,70 @@ async def _receive_clip(request: Request) -> AsyncIterator[BinaryIO]:
         await form.close()
 
 
+async def _unless_caller_leaves(request: Request, work: Awaitable[T]) -> T:
+    working = asyncio.ensure_future(work)
+    leaving = asyncio.ensure_future(request.receive())  # only a disconnection is left to come
+    try:
+        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()
+        await asyncio.wait([working])
+
+
 async def _serve(
     request: Request,
-    core: Core,
+    gateway: Gateway,
     principal: str,
     query: ClipQuery,
     work: Callable[[Upload, BinaryIO], Awaitable[T]],
 ) -> tuple[Card, T]:
     """Everything that can be refused is refused before the body is read."""
-    await core.admit(principal)
-    upload = Upload(
-        "http", core.catalog.find(query.model, query.version), query.options(), query.fps
-    )
-    upload.options.check(upload.card)
-    with core.clips.place():
-        async with _receive_clip(request) as file:
-            working = asyncio.ensure_future(work(upload, file))
-            leaving = asyncio.ensure_future(
-                request.receive()
-            )  # only a disconnection is left to come
-            try:
-                await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
-                if not working.done():
-                    raise ClientDisconnect
-                return upload.card, working.result()
-            finally:
-                working.cancel()
-                leaving.cancel()
-                await asyncio.wait([working])
+    card, options = gateway.catalog.find(query.model, query.version), query.options()
+    options.check(card)
+    upload, disk = Upload(principal, "http", card, options, query.fps), gateway.admission.disk
+    if (length := int(request.headers.get("content-length", 0))) > IN_MEMORY_BYTES:
+        disk.check(principal, length)
+    try:
+        with disk.lease(principal, 0) as lease:
+            async with (
+                aclosing(_chunks(request, lease)) as chunks,
+                _receive_clip(request.headers, chunks) as file,
+            ):
+                return card, await _unless_caller_leaves(request, work(upload, file))
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        raise OverloadedError("The gateway's temporary disk is full.", "disk_full") from error
 
 
 @router.post("/classify", openapi_extra=CLIP_BODY)
 async def classify(
-    request: Request, core: TheCore, principal: Principal, query: Annotated[ClipQuery, Query()]
+    request: Request,
+    gateway: TheGateway,
+    principal: Principal,
+    query: Annotated[ClipQuery, Query()],
 ) -> Classification:
     """Name the gesture in a clip. A long clip is scanned for its strongest gesture."""
-    return (await _serve(request, core, principal, query, core.clips.classify))[1]
+    return (await _serve(request, gateway, principal, query, gateway.clips.classify))[1]
 
 
 @router.post("/detect", openapi_extra=CLIP_BODY)
 async def detect(
-    request: Request, core: TheCore, principal: Principal, query: Annotated[DetectQuery, Query()]
+    request: Request,
+    gateway: TheGateway,
+    principal: Principal,
+    query: Annotated[DetectQuery, Query()],
 ) -> Detections:
     """List every gesture in a clip, as a live stream would report them."""
-    card, events = await _serve(request, core, principal, query, core.clips.detect)
+    card, events = await _serve(request, gateway, principal, query, gateway.clips.detect)
     return Detections(model=card.name, version=card.version, events=events)
 
 
 @router.get("/models")
-async def models(core: TheCore) -> Models:
+async def models(gateway: TheGateway) -> Models:
     """The card of each model's serving release."""
-    return Models(default=core.catalog.default, models=core.catalog.cards())
+    return Models(default=gateway.catalog.default, models=gateway.catalog.cards())

@@ -1,0 +1,111 @@
+"""Long, blocking work that shares a few threads' worth of time, in slices, in turn by principal."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Any, Generic, TypeVar
+
+from gestured.gateway.fair_queue import FairQueue
+
+T = TypeVar("T")
+SLICE_S = 0.1
+LONG_S = 1.0
+"""One principal's work is done in order until it has taken this long. Then it gives way."""
+NICENESS = 10
+
+
+def _give_way_to_streams() -> None:
+    if sys.platform == "linux":  # where priority belongs to a thread
+        with contextlib.suppress(OSError):
+            os.nice(NICENESS)
+
+
+class Work(Generic[T]):
+    def __init__(self, principal: str, function: Callable[[Callable[[], None]], T]) -> None:
+        """`function` is given a checkpoint, which it must call every few milliseconds."""
+        self.principal, self.function = principal, function
+        self.future: Future[T] = Future()
+        self.abandoned = False
+        self.spent_s = self.since = 0.0
+        self.submitted = time.perf_counter()
+        self.resumed = threading.Semaphore(0)
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        return self.spent_s * (self.spent_s > LONG_S), self.submitted
+
+
+class Turns:
+    """Work that is paused keeps its thread, but only `running` threads have a turn."""
+
+    def __init__(self, running: int, most: int) -> None:
+        self._pool = ThreadPoolExecutor(most, "clip", _give_way_to_streams)
+        self._queue: FairQueue[Work[Any]] = FairQueue()
+        self._lock, self._free, self._closed = threading.Lock(), running, False
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queue)
+
+    def submit(self, work: Work[Any]) -> None:
+        with self._lock:
+            self._queue.push(work.principal, work, work.rank)
+            self._dispatch()
+
+    def abandon(self, work: Work[Any]) -> None:
+        """Its future is settled once it has stopped."""
+        with self._lock:
+            work.abandoned = True
+            if self._queue.remove(work.principal, work):  # it stops at once, out of turn
+                self._start(work)
+
+    def _dispatch(self) -> None:
+        while self._free > 0 and self._queue:
+            self._start(self._queue.pop())
+
+    def _start(self, work: Work[Any]) -> None:
+        self._free -= 1
+        paused, work.since = work.since > 0, time.perf_counter()
+        if paused:
+            work.resumed.release()
+        else:
+            self._pool.submit(self._run, work)
+
+    def _end_turn(self, work: Work[Any], again: bool) -> None:
+        with self._lock:
+            seconds = time.perf_counter() - work.since
+            work.spent_s += seconds
+            self._queue.charge(work.principal, seconds)
+            self._free += 1
+            if again and work.abandoned:
+                self._start(work)
+            elif again:
+                self._queue.push(work.principal, work, work.rank)
+            self._dispatch()
+
+    def _run(self, work: Work[Any]) -> None:
+        def checkpoint() -> None:
+            if time.perf_counter() - work.since > SLICE_S:
+                self._end_turn(work, again=True)
+                work.resumed.acquire()
+            if work.abandoned or self._closed:
+                raise CancelledError
+
+        try:
+            try:
+                checkpoint()
+                result = work.function(checkpoint)
+            finally:
+                self._end_turn(work, again=False)
+        except BaseException as error:
+            work.future.set_exception(error)
+        else:
+            work.future.set_result(result)
+
+    def close(self) -> None:
+        """Everything stops at its next checkpoint."""
+        self._closed = True

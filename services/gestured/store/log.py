@@ -1,0 +1,192 @@
+"""The event log. An event is fenced, then stored, then published, and is delivered no other way.
+
+Redis decides who holds a stream. This process keeps its own copy as well, to go on from while Redis
+is away and to refill it when it comes back empty.
+"""
+
+import asyncio
+import contextlib
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from gestured.errors import UnavailableError
+from gestured.store import LEASE_S, MAX_EVENTS, Event, Record
+from gestured.store.memory import Entry, MemoryStore
+
+if TYPE_CHECKING:
+    from gestured.store.redis import RedisStore
+
+Subscriber = Callable[[Record, Event | None], None]
+"""Called with each event that this process stores, and with None when the stream stops."""
+REFILLS_AT_ONCE, REFILLS_A_CHECK = 8, 1000
+SETTLE_S = 1.5
+"""After Redis comes back empty, other gateways get this long to say what became of a stream."""
+
+
+class EventLog:
+    def __init__(
+        self, retention_s: float, shared: "RedisStore | None" = None, settle_s: float = SETTLE_S
+    ) -> None:
+        self._local, self._shared = MemoryStore(retention_s), shared
+        self._retention_s, self._settle_s, self._settled_at = retention_s, settle_s, 0.0
+        self._behind: dict[str, None] = {}
+        """Streams that Redis may not be up to date with. The last is refilled first."""
+        self._locks = weakref.WeakValueDictionary[str, asyncio.Lock]()
+        self._subscribers: dict[str, list[Subscriber]] = {}
+
+    @contextlib.contextmanager
+    def subscribe(self, stream_id: str, subscriber: Subscriber) -> Iterator[None]:
+        self._subscribers.setdefault(stream_id, []).append(subscriber)
+        try:
+            yield
+        finally:
+            self._subscribers[stream_id].remove(subscriber)
+            if not self._subscribers[stream_id]:
+                del self._subscribers[stream_id]
+
+    def _publish(self, record: Record, event: Event | None) -> None:
+        for subscriber in list(self._subscribers.get(record.id, ())):
+            subscriber(record, event)
+
+    def _lock(self, stream_id: str) -> asyncio.Lock:
+        return self._locks.setdefault(stream_id, asyncio.Lock())
+
+    async def save(self, record: Record, event: Event | None = None) -> int | None:
+        """Returns the last sequence number, or None, keeping nothing, if a later epoch holds it."""
+        async with self._lock(record.id):
+            entry = self._local.get(record.id) or Entry(record)
+            if record.epoch < entry.record.epoch + (entry.standing == "replaced"):
+                return None
+            if record.epoch > entry.record.epoch:
+                entry = Entry(record, "taking", entry.events.copy())
+            if not await self._share(entry, record, event, self._retention_s):
+                await self._adopt(record.id)
+                return None
+            entry.record = record
+            fresh = event is not None and event.sequence > entry.last
+            if event and fresh:
+                entry.events.append(event)
+            self._local.keep(entry)
+            if fresh:
+                self._publish(record, event)
+            if record.state != "live":
+                self._publish(record, None)
+            return entry.last
+
+    async def _share(self, entry: Entry, record: Record, event: Event | None, ttl_s: float) -> bool:
+        """Bring Redis up to date. False if it refuses; True if it agrees or cannot be asked."""
+        if not (shared := self._shared):
+            return True
+        self._behind[record.id] = None
+        with shared.guard():
+            if entry.standing == "taking":
+                if await shared.save(record, "taking", (), 0, ttl_s) is None:
+                    return False
+                # From here the earlier holder can add nothing, so this is all that it stored.
+                entry.events = _merge(await shared.events(record.id, 0), entry.events)
+                entry.standing = "holding"
+            new = [event] if event and event.sequence > entry.last else []
+            held = await shared.save(record, entry.standing, new, entry.last, ttl_s)
+            if held is not None and held < entry.last:
+                missing = entry.after(held) + new
+                held = await shared.save(record, entry.standing, missing, held, ttl_s)
+            del self._behind[record.id]
+            return held is not None
+        return True
+
+    async def _adopt(self, stream_id: str) -> None:
+        """If another gateway has taken or closed a stream, its account replaces ours."""
+        if not (self._shared and (entry := self._local.get(stream_id))):
+            return
+        with self._shared.guard():
+            record = await self._shared.load(stream_id)
+            if record and record.epoch > entry.record.epoch:
+                entry.events = _merge(await self._shared.events(stream_id, 0), ())
+                entry.record, entry.standing = record, "replaced"
+                self._publish(record, None)
+
+    async def load(self, stream_id: str) -> Record | None:
+        entry = self._local.get(stream_id)
+        record = entry.record if entry else None
+        if self._shared:
+            with self._shared.guard():
+                shared = await self._shared.load(stream_id)
+                held_here = entry and entry.standing != "replaced"
+                if shared and not (record and shared.epoch < record.epoch + bool(held_here)):
+                    record = shared
+        if record and record.state == "live" and time.time() - record.saved_at > LEASE_S:
+            return record.model_copy(update={"state": "ended", "end_reason": "gateway_lost"})
+        return record
+
+    async def check_settled(self, stream_id: str) -> None:
+        """Before resuming: what Redis has just lost may be that the stream moved or was closed."""
+        if self._shared and self._local.get(stream_id):
+            await self._hear_from_redis()
+            if self._shared.healthy and time.monotonic() < self._settled_at:
+                raise UnavailableError(
+                    "The store is being refilled. Try again shortly.", "refilling"
+                )
+
+    async def events(self, stream_id: str, after: int) -> list[Event]:
+        shared: list[Event] = []
+        if self._shared:
+            async with self._lock(stream_id):
+                await self._adopt(stream_id)
+            with self._shared.guard():
+                shared = await self._shared.events(stream_id, after)
+        entry = self._local.get(stream_id)
+        return list(_merge(shared, entry.after(after) if entry else ()))
+
+    async def live_streams(self, owner: str) -> int:
+        if self._shared:
+            with self._shared.guard():
+                return await self._shared.live_streams(owner)
+        return self._local.live_streams(owner)
+
+    async def count_request(self, owner: str) -> int:
+        """Count one, and return how many there have been in the owner's current second."""
+        here = self._local.count_request(owner)
+        if self._shared:
+            with self._shared.guard():
+                return await self._shared.count_request(owner)
+        return here
+
+    async def _hear_from_redis(self) -> None:
+        assert self._shared
+        news = await self._shared.probe()
+        if news.may_have_lost:
+            self._behind = dict.fromkeys(self._local)
+            self._settled_at = time.monotonic() + self._settle_s
+        for stream_id in news.moved:
+            async with self._lock(stream_id):
+                await self._adopt(stream_id)
+
+    async def _refill(self, stream_id: str) -> None:
+        async with self._lock(stream_id):
+            if not (entry := self._local.get(stream_id)):
+                self._behind.pop(stream_id, None)
+            elif not await self._share(entry, entry.record, None, self._local.seconds_left(entry)):
+                await self._adopt(stream_id)
+
+    async def check(self) -> None:
+        """Probe Redis, learn which streams have moved, and give it what it is missing."""
+        if not self._shared:
+            return
+        await self._hear_from_redis()
+        due = list(self._behind)[: -REFILLS_A_CHECK - 1 : -1]
+        for at in range(0, len(due) * self._shared.healthy, REFILLS_AT_ONCE):
+            await asyncio.gather(*map(self._refill, due[at : at + REFILLS_AT_ONCE]))
+
+    async def close(self) -> None:
+        if self._shared:
+            await self._shared.close()
+
+
+def _merge(shared: Sequence[Event], own: Sequence[Event]) -> deque[Event]:
+    """Redis's events, and ours from beyond them."""
+    first, last = (shared[0].sequence, shared[-1].sequence) if shared else (0, 0)
+    before, after = [e for e in own if e.sequence < first], [e for e in own if e.sequence > last]
+    return deque([*before, *shared, *after], MAX_EVENTS)
