@@ -10,16 +10,16 @@ import numpy as np
 
 from gestured.inputs.pictures import Picture
 from gestured_training.cameras import Video
-from gestured_training.render.scene import Scene
+from gestured_training.render.scene import Action, Scene
 from gestured_training.render.sheets import UNSEEN_SEEDS
 
 SCRIPT = ("swipe_left", "swipe_right", "wave")
 FPS = 12
 SEED = UNSEEN_SEEDS + 3
-"""A performer whom `hands` and `cabin` read clearly, so that a wrong answer points at the service."""
+"""A performer whom `hands` and `cabin` read clearly, so a wrong answer points at the service."""
 
 
-def scene(script: Iterable[str], seed: int = 0, fps: int = FPS) -> Scene:
+def scene(script: Iterable[Action], seed: int = 0, fps: int = FPS) -> Scene:
     return Scene(SEED + seed, list(script), size=(320, 240), fps=fps, plain=True)
 
 

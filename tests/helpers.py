@@ -13,7 +13,10 @@ from pathlib import Path
 
 import grpc
 import httpx
+import onnx
 import pytest
+from google.protobuf import text_format
+from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 
 from gestured.v1 import gestured_pb2 as pb
 from gestured.v1.gestured_pb2_grpc import GestureServiceStub
@@ -101,6 +104,28 @@ def of_kind(messages, kind):
 
 def labels(messages):
     return [event.label for event in of_kind(messages, "event")]
+
+
+def assert_config_matches_graph(folder):
+    """NVIDIA's native backend refuses a model whose config and graph differ; ours does not look."""
+    for path in folder.rglob("*.pbtxt"):
+        config = text_format.Parse(path.read_text(), ModelConfig())
+        graph = onnx.load(folder / "1" / (config.default_model_filename or "model.onnx")).graph
+        for declared, actual in zip(
+            [*config.input, *config.output], [*graph.input, *graph.output], strict=True
+        ):
+            tensor = actual.type.tensor_type
+            kind = onnx.TensorProto.DataType.Name(tensor.elem_type)
+            assert DataType.Name(declared.data_type) == "TYPE_" + {
+                "FLOAT": "FP32",
+                "FLOAT16": "FP16",
+            }.get(kind, kind)
+            batch = [-1] if config.max_batch_size else []
+            assert (actual.name, [d.dim_value or -1 for d in tensor.shape.dim]) == (
+                declared.name,
+                [*batch, *declared.dims],
+            )
+        assert all(not group.gpus for group in config.instance_group)
 
 
 class Counting:

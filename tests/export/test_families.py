@@ -4,11 +4,8 @@ import io
 from contextlib import ExitStack
 
 import httpx
-import onnx
 import pytest
 import torch
-from google.protobuf import text_format
-from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 
 from gestured.client import Client, pb, sources
 from gestured.inputs.clips import open_clip
@@ -22,7 +19,7 @@ from gestured_training.recipe import load_recipe
 from gestured_training.train import Plan, train
 from loadtests import footage
 from loadtests.processes import Gateway, Triton, wait_for
-from tests.helpers import of_kind
+from tests.helpers import assert_config_matches_graph, of_kind
 
 VIDEO = ["input.width=48", "input.height=48"]
 FAMILIES = {
@@ -51,28 +48,6 @@ def make_data(folder, spec):
         for seed in range(3):
             (folder / label / f"{seed}.mp4").write_bytes(footage.clip(label, seed))
     return folder
-
-
-def assert_config_matches_graph(folder):
-    """NVIDIA's native backend refuses a model whose config and graph differ; ours does not look."""
-    for path in folder.rglob("*.pbtxt"):
-        config = text_format.Parse(path.read_text(), ModelConfig())
-        graph = onnx.load(folder / "1" / (config.default_model_filename or "model.onnx")).graph
-        for declared, actual in zip(
-            [*config.input, *config.output], [*graph.input, *graph.output], strict=True
-        ):
-            tensor = actual.type.tensor_type
-            kind = onnx.TensorProto.DataType.Name(tensor.elem_type)
-            assert DataType.Name(declared.data_type) == "TYPE_" + {
-                "FLOAT": "FP32",
-                "FLOAT16": "FP16",
-            }.get(kind, kind)
-            batch = [-1] if config.max_batch_size else []
-            assert (actual.name, [d.dim_value or -1 for d in tensor.shape.dim]) == (
-                declared.name,
-                [*batch, *declared.dims],
-            )
-        assert all(not group.gpus for group in config.instance_group)
 
 
 @pytest.mark.parametrize("name", FAMILIES)

@@ -14,7 +14,7 @@ from gestured.repository import shipped_repository
 from gestured.repository.publish import republish
 from loadtests import footage
 from loadtests.processes import Gateway, Triton, free_port, wait_for
-from tests.helpers import Background, Call, Car, begin_upload, classify, cli
+from tests.helpers import Background, Call, Car, begin_upload, classify, cli, frames
 
 
 @pytest.fixture
@@ -158,17 +158,16 @@ def test_stopping_does_not_wait_past_its_limit_for_a_triton_that_hangs(models):
     with (
         Triton(models) as triton,
         Gateway("--triton", triton.grpc, "--shutdown-s", 1) as gateway,
-        Client(gateway.grpc) as client,
+        Call(gateway.grpc) as call,
         Background(lambda: classify(gateway).status_code),
-        Car(client) as car,
     ):
-        another_event(car)
+        call.until("started")
         triton.process.send_signal(signal.SIGSTOP)
+        call.send(frames(footage.drive().jpegs[:2]))
         wait_for(lambda: readiness(gateway).status_code == 503)
         gateway.process.terminate()
         # A call to Triton is given 30 s.
         assert gateway.process.wait(15) == 0
-        gateway.start()
 
 
 def test_a_clip_goes_to_the_next_replica(gateway):

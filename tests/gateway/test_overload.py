@@ -49,7 +49,7 @@ def test_a_flood_of_uploads_starves_neither_streams_nor_probes():
     with (
         Gateway("--max-queue", 2) as gateway,
         Client(gateway.grpc) as client,
-        httpx.Client(base_url=gateway.url) as http,
+        httpx.Client(base_url=gateway.url, timeout=60) as http,
         Background(
             lambda: http.post("/v1/classify", content=footage.clip("wave")).status_code, 12
         ) as statuses,

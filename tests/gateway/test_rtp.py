@@ -172,8 +172,9 @@ def test_a_restarted_sender_with_out_of_band_parameter_sets_is_followed_as_event
     headers = {"Accept": "text/event-stream", "Last-Event-ID": "1"}
     with http.stream("GET", f"{url}/events", headers=headers) as response:
         lines = response.iter_lines()
-        assert next(line for line in lines if line.startswith("id:")) == "id: 2"
-        assert json.loads(next(lines).removeprefix("data: "))["label"] == "swipe_left"
+        data = next(line for line in lines if line.startswith("data:"))
+        assert json.loads(data.removeprefix("data: "))["label"] == "swipe_left"
+        assert next(lines) == "id: 2"
         assert outcome(http, url, 2)[0] == ["swipe_left"] * 2
         assert "event: end" in list(lines)
 

@@ -12,6 +12,7 @@ from gestured.gateway import turns
 from gestured.gateway.admission import Lease, Pool
 from gestured.gateway.fair_queue import FairQueue
 from gestured.gateway.turns import Turns, Work
+from loadtests.processes import wait_for
 
 
 @given(
@@ -72,6 +73,7 @@ def test_short_work_finishes_while_endless_work_goes_on_until_abandoned(monkeypa
     long = [Work("same", endless) for _ in range(5)]
     for work in long:
         scheduler.submit(work)
+    wait_for(lambda: most)
     scheduler.submit(short := Work(principal, lambda _: "done"))
     try:
         assert short.future.result(30) == "done"

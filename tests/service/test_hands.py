@@ -95,7 +95,7 @@ def test_other_hand_movement_is_left_alone(watch):
     assert sum(bool(found) for _, found in fired) <= 0.1 * len(fired), fired
 
 
-@pytest.mark.parametrize(("label", "way"), zip(TURNING, (-1, 1), strict=True))
+@pytest.mark.parametrize(("label", "way"), [(TURNING[0], -1), (TURNING[1], 1)])
 def test_circling_fires_at_each_half_turn_and_is_never_a_swipe(watch, label, way):
     circle = partial(gestures.circle, label=label, way=way, turns=7)
     found = [names(watch(film(300 + performer, circle))) for performer in range(5)]

@@ -20,6 +20,7 @@ from gestured_training.data.sheets import read_sheet
 from gestured_training.data.splits import assign_splits
 from gestured_training.data.windows import Draws, Windows, examples_in
 from gestured_training.recipe import load_recipe
+from gestured_training.render.gestures import GESTURES
 from gestured_training.render.scene import Scene
 from loadtests import footage
 
@@ -135,8 +136,7 @@ def test_a_flip_swaps_the_label_with_the_motion(tmp_path, compress):
     recipe = load_recipe(
         "cabin", ["windows.sliding=0", "windows.offsets=[0]", "augment.probability=0"]
     )
-    _, start, end = footage.drive(("swipe_left",)).gestures[0]
-    stroke = footage.drive(("swipe_left",)).pictures[round(start * 12) : round(end * 12) + 1]
+    stroke = [np.roll(footage.drive().pictures[0], 6 * step, axis=1) for step in range(12)]
     path = write(tmp_path / "a.mp4", footage.h264(stroke, 12, (160, 120)))
     (take,) = Cache(tmp_path, recipe.input, 1, compress).decode([Recording(path, "swipe_left")])
     windows = Windows(
@@ -182,6 +182,28 @@ def test_unlabelled_stretches_supply_none_and_processes_share_an_epoch(tmp_path)
         (draws := Draws(examples, recipe)).share(rank, 2)
         halves.append(set(draws))
     assert len(halves[0] | halves[1]) == 2 * len(draws) == 14
+
+
+@pytest.mark.parametrize("gesture", GESTURES)
+def test_strokes_stay_in_the_picture(gesture):
+    for seed in range(40):
+        scene = Scene(seed, [gesture], fps=12)
+        (stroke,) = scene.strokes
+        during = scene.hands[round(stroke.start_s * 12) : round(stroke.end_s * 12) + 1, 0, :, :2]
+        inside = (during > 0) & (during < (scene.stage.width, scene.stage.height))
+        assert inside.all(axis=2).mean() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("gesture", "axis", "way"),
+    [("swipe_left", 0, 1), ("swipe_right", 0, -1), ("swipe_up", 1, -1), ("swipe_down", 1, 1)],
+)
+def test_swipes_go_the_performers_way(gesture, axis, way):
+    def travel(scene):
+        tips = scene.hands[:, 0, 8, axis]
+        return tips[int(scene.strokes[0].end_s * 12) + 1] - tips[int(scene.strokes[0].start_s * 12)]
+
+    assert np.mean([way * travel(Scene(seed, [gesture], fps=12)) > 0 for seed in range(100)]) > 0.95
 
 
 def test_the_renderer_is_seeded():

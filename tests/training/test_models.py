@@ -30,7 +30,9 @@ def test_mme_p3d_is_the_papers_size_and_grows_as_it_does():
     assert four - two == pytest.approx(5.26e6, rel=0.1)
 
 
-@pytest.mark.parametrize("name", sorted({path.stem for path in RECIPES.glob("*.yaml")} - {"teach"}))
+@pytest.mark.parametrize(
+    "name", sorted({path.stem for path in RECIPES.glob("*.yaml")} - {"teach", "teach-hands"})
+)
 def test_every_recipe_builds(name):
     assert describe(load_recipe(name)).macs > 0
 

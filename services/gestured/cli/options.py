@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Model = Annotated[str | None, Option(help="The model's name; by default cabin, or the only one.")]
+Model = Annotated[str | None, Option(help="The model's name; by default usually hands.")]
 Mirrored = Annotated[bool, Option("--mirrored", help="The picture is a mirror image.")]
 Models = Annotated[
     Path | None,

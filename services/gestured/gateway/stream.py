@@ -25,8 +25,8 @@ from gestured.store import Event, Record
 from gestured.store.log import EventLog
 
 KEYFRAME_REQUEST_S = 1.0
-FINISHED, DISCONNECTED = "finished", "disconnected"
-"""The ways to end that are not errors: the sender sent everything, or went away."""
+FINISHED, DISCONNECTED, CLOSED = "finished", "disconnected", "closed"
+"""The ways to end that are not errors: the sender sent everything, went away, or closed it."""
 _RECEIVED = metrics.FRAMES.labels("received")
 log = logging.getLogger(__name__)
 
@@ -75,11 +75,13 @@ class Stream:
         self.listener: Callable[[Notice], None] = lambda _: None
         self._backlog, self._account = Backlog(live=not replay), Account(record.owner)
         self._has_work, self._has_room, self._has_ended = (asyncio.Event() for _ in range(3))
-        self._asked_keyframe = 0.0
+        self._asked_keyframe, self._closed = 0.0, False
         self._latency = metrics.FRAME_SECONDS.labels(self.card.name)
 
     @property
     def end_reason(self) -> str | None:
+        if self._closed:
+            return CLOSED
         return self.outcome.code if isinstance(self.outcome, GesturedError) else self.outcome
 
     def feed(self, packet: Packet) -> None:
@@ -121,7 +123,7 @@ class Stream:
     async def save(self, event: Event | None = None) -> bool:
         """Store the stream's state. If someone else has taken or closed it, end it."""
         changes = {
-            "state": "ended" if self.state is State.ENDED else "live",
+            "state": "ended" if self.state is State.ENDED and event is None else "live",
             "end_reason": self.end_reason,
             "saved_at": time.time(),
             "counters": self.counters.model_copy(),
@@ -133,7 +135,8 @@ class Stream:
             self.sequence = max(self.sequence, last)
         return last is not None
 
-    def supersede(self) -> None:
+    def supersede(self, closed: bool = False) -> None:
+        self._closed |= closed and self.state is not State.ENDED
         self.end(SupersededError("This stream was closed, or resumed on another connection."))
 
     async def run(self, batcher: Batcher) -> None:
@@ -156,7 +159,9 @@ class Stream:
 
     def _note_end(self) -> None:
         metrics.STREAMS_ENDED.labels(self.end_reason).inc()
-        error = self.outcome if isinstance(self.outcome, GesturedError) else None
+        error = (
+            self.outcome if isinstance(self.outcome, GesturedError) and not self._closed else None
+        )
         fields = {
             "stream": self.record.id,
             "transport": self.record.transport,

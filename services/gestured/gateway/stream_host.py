@@ -22,7 +22,7 @@ from gestured.gateway.access import Access
 from gestured.gateway.admission import Admission, Lease
 from gestured.gateway.batcher import Batcher
 from gestured.gateway.logs import as_public
-from gestured.gateway.stream import DISCONNECTED, State, Stream
+from gestured.gateway.stream import CLOSED, DISCONNECTED, State, Stream
 from gestured.inputs.live import Encoding, open_decoder
 from gestured.recognition.decisions import Options
 from gestured.recognition.pipeline import Pipeline
@@ -156,7 +156,7 @@ class StreamHost:
 
         def watch(record: Record, _: Event | None) -> None:
             if record.epoch > own.epoch:
-                stream.supersede()
+                stream.supersede(closed=record.state == "closed")
 
         try:
             with (
@@ -209,7 +209,7 @@ class StreamHost:
     async def close(self, principal: str, stream_id: str) -> None:
         """A stream on another gateway finds out within a second."""
         while (record := await self.find(principal, stream_id)).state != "closed":
-            changes = {"state": "closed", "end_reason": record.end_reason or "closed"}
+            changes = {"state": "closed", "end_reason": record.end_reason or CLOSED}
             await self._log.save(
                 record.model_copy(update=changes | {"epoch": _later(record.epoch)})
             )

@@ -1,6 +1,7 @@
 """Answers for a whole clip."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -84,9 +85,10 @@ def _summarise(card: Card, clip: Clip) -> Job[Tensor]:
     steps = (stepper.take(picture, time) for picture, time in _samples(clip, stepper.wants))
     parts: dict[tuple[int, int], tuple[Tensor, ...]] = {}
     scene = 0
-    for moment in (yield from people.follow([step for step in steps if step])):
-        scene += moment.restarts
-        parts |= {(scene, seen.person): rows for seen, rows in moment.people}
+    while some := list(islice(filter(None, steps), SCAN_CHUNK)):
+        for moment in (yield from people.follow(some)):
+            scene += moment.restarts
+            parts |= {(scene, seen.person): rows for seen, rows in moment.people}
     # One that was soon merged into another, or cut off, shows only a fragment.
     whole = [
         rows

@@ -104,7 +104,8 @@ class HandsNetwork(nn.Module):
 
     def embed(self, features: Tensor, geometry: Tensor) -> Tensor:
         """Each step but the first, which only says what changed."""
-        with torch.autocast(geometry.device.type, enabled=False):
+        # Small changes of place would be lost in half precision.
+        with torch.autocast("cuda" if geometry.is_cuda else "cpu", enabled=False):
             hand, focus = self.describe(geometry)
         parts = [self.hand(hand), features[:, 1:], focus]
         return torch.as_tensor(self.join(torch.cat([p.to(parts[0].dtype) for p in parts], -1)))

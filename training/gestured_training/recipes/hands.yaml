@@ -6,7 +6,8 @@ model:
   motion:
     family: handformer
     widths: [32, 64, 64, 96]
-    depths: [0, 0, 1, 0]
+    depths: [1, 1, 1, 0]
+    mixers: [pool, pool, spatial, temporal]
     attention_widths: [16, 16]
     mlp_ratio: 2
     stem_kernel: 6
@@ -21,7 +22,7 @@ spotter:
   sustained: [wave]
   held: [stop, thumb_up, thumb_down]
   turning: [circle_clockwise, circle_counterclockwise]
-render: {scenes: 3000, skeletons: 60000, tracked: 0.3, gestures: true, per_epoch: 3000, hand_loss: 0.5}
+render: {scenes: 10000, skeletons: 60000, tracked: 0.3, gestures: true, per_epoch: 10000, hand_loss: 2.5}
 optimiser:
   kind: adamw
   rate: 0.003
@@ -30,7 +31,7 @@ optimiser:
   weight_decay: 0.05
   label_smoothing: 0.01
   batch_size: 16
-  epochs: 8
+  epochs: 9
   bf16: true
 trained_on:
   - {name: Rendered people, licence: Apache-2.0}

@@ -1,0 +1,101 @@
+"""Training a model that tracks hands."""
+
+import shutil
+
+import httpx
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gestured.inputs.clips import open_clip
+from gestured.recognition import clips, jobs
+from gestured.repository import shipped_repository
+from gestured.stages import GEOMETRY
+from gestured_export.release import export
+from gestured_training.evaluate import open_model
+from gestured_training.fit import Hardware
+from gestured_training.models import build_any
+from gestured_training.recipe import load_recipe
+from gestured_training.render.performer import Stroke
+from gestured_training.tracked.targets import PULSE_S, allowed_answers
+from gestured_training.train import Plan, train
+from loadtests import footage
+from loadtests.processes import ROOT, Gateway, Triton, wait_for
+from tests.helpers import assert_config_matches_graph, cli
+
+SAMPLE = ROOT / "samples" / "swipe_left.mp4"
+TINY = ["render.scenes=16", "render.skeletons=200", "render.per_epoch=16", "optimiser.epochs=2"]
+
+
+@torch.inference_mode()
+def test_serving_computes_what_training_does():
+    """It works out fewer steps, and pads a clip with as many empty rows as it likes."""
+    torch.manual_seed(0)
+    recipe = load_recipe("hands")
+    network, frames = build_any(recipe, 5).eval(), recipe.input.frames
+    features = network.encode(torch.zeros(1, *recipe.input.frame_shape, dtype=torch.uint8)).shape[1]
+    rows = torch.nn.functional.pad(torch.rand(2, 70, features + GEOMETRY), (0, 0, 2, 0))
+    now, heading, so_far = network.every_step(rows[..., :-GEOMETRY], rows[..., -GEOMETRY:])
+    for end in (5, 40, 72):
+        padded = torch.nn.functional.pad(rows[:, :end], (0, 0, 80, 0))
+        expected = torch.cat([now[:, end - 2].softmax(-1), heading[:, end - 2]], 1)
+        assert torch.allclose(network.latest(padded[:, -frames:]), expected, atol=1e-4)
+        assert torch.allclose(network.summary(padded), so_far[:, end - 2].softmax(-1), atol=1e-4)
+
+
+@given(st.floats(0, 3), st.floats(0.2, 1), st.floats(0.7, 2), st.floats(0, 4))
+def test_some_answer_is_always_right_and_a_repeated_stroke_is_two_pulses(start, length, gap, first):
+    times = (first + np.arange(120) / 12).astype(np.float32)
+    starts = start, start + length + gap
+    strokes = [Stroke("swipe", at, at + length, at + length) for at in starts]
+    now, so_far = allowed_answers(times, strokes, ["none", "swipe", "other"])
+    assert now.any(axis=1).all()
+    assert so_far.any(axis=1).all()
+    assert not now[:, 2].any()
+    for time in times[~now[:, 0]]:
+        assert any(PULSE_S[0] - 1e-3 <= time - s.end_s <= PULSE_S[1] + 1e-3 for s in strokes)
+    if first <= start:
+        assert (np.diff(now[:, 0].astype(int)) < 0).sum() == 2
+        assert so_far[-1].tolist() == [False, True, False]
+
+
+def test_from_training_to_serving_on_both_engines(tmp_path):
+    train(Plan(load_recipe("hands", TINY), run := tmp_path / "run", Hardware(1, devices=1)))
+    others = shutil.ignore_patterns("hands*", "signs*")
+    models = shutil.copytree(shipped_repository(), tmp_path / "models", ignore=others)
+    export(run, "cabin", models)
+    export(run, "script", models, "torchscript")
+    assert not (models / "cabin").exists(), "the ensemble would answer from the old release"
+    for folder in models.glob("cabin.2.*"):
+        assert_config_matches_graph(folder)
+    _, engine, card = open_model(str(run), None, None)
+    with open_clip(SAMPLE, card.input) as clip:
+        expected = dict(zip(card.labels, jobs.run(engine, clips.classify(card, clip)), strict=True))
+
+    with (
+        Triton(models, "--model-config-name=gpu") as triton,
+        Gateway("--models", models) as embedded,
+        Gateway("--triton", triton.grpc) as remote,
+    ):
+        for gateway, name in ((embedded, "cabin"), (remote, "cabin"), (remote, "script")):
+            url = f"{gateway.url}/v1/classify?model={name}"
+            answer = httpx.post(url, content=SAMPLE.read_bytes(), timeout=60).json()
+            assert answer["probabilities"] == pytest.approx(expected, abs=5e-3)
+        assert "FAILED" not in cli("verify", "--triton", triton.grpc).stdout
+        cli("rollback", "cabin", "--to", models)
+        wait_for(lambda: httpx.get(f"{remote.url}/v1/models").json()["models"][0]["version"] == 3)
+    assert (models / "cabin" / "config.pbtxt").exists()
+
+
+def test_teaching_hands_keeps_its_labels(tmp_path, hands):
+    (tmp_path / "mine" / "hello").mkdir(parents=True)
+    for seed in range(3):
+        (tmp_path / "mine" / "hello" / f"{seed}.mp4").write_bytes(footage.clip("wave", seed))
+    quick = [part for setting in TINY for part in ("--set", setting)]
+    cli("train", "--from", "hands", "--data", "mine", *quick, cwd=tmp_path)
+    _, engine, card = open_model(str(tmp_path / "runs" / "mine"), None, None)
+    assert set(card.labels) == {*hands.labels, "hello"}
+    with open_clip(SAMPLE, card.input) as clip:
+        assert card.labels[jobs.run(engine, clips.classify(card, clip)).argmax()] == "swipe_left"
