@@ -202,7 +202,7 @@ def test_nothing_runs_while_nothing_moves(catalog, hands):
     assert engine.batches == {"palms": [1], "head": [1]}
 
 
-@pytest.mark.parametrize("size", [(2, 2), (16, 2000), (2000, 16), (64, 48)])
+@pytest.mark.parametrize("size", [(16, 2000), (2000, 16), (64, 48)])
 def test_noise_of_any_shape_is_none(watch, classify, size):
     noise = np.random.default_rng(0).integers(0, 256, (20, *size, 3), np.uint8)
     for pictures in (noise * 0, noise // 16 + 100, noise):

@@ -19,7 +19,7 @@ from gestured_training.fit import Hardware
 from gestured_training.models import build_any
 from gestured_training.recipe import load_recipe
 from gestured_training.render.performer import Stroke
-from gestured_training.tracked.targets import PULSE_S, allowed_answers
+from gestured_training.tracked.targets import PULSE_S, answers_for
 from gestured_training.train import Plan, train
 from loadtests import footage
 from loadtests.processes import ROOT, Gateway, Triton, wait_for
@@ -50,7 +50,7 @@ def test_some_answer_is_always_right_and_a_repeated_stroke_is_two_pulses(start, 
     times = (first + np.arange(120) / 12).astype(np.float32)
     starts = start, start + length + gap
     strokes = [Stroke("swipe", at, at + length, at + length) for at in starts]
-    now, so_far = allowed_answers(times, strokes, ["none", "swipe", "other"])
+    now, so_far, due = answers_for(times, strokes, ["none", "swipe", "other"])
     assert now.any(axis=1).all()
     assert so_far.any(axis=1).all()
     assert not now[:, 2].any()
@@ -58,6 +58,8 @@ def test_some_answer_is_always_right_and_a_repeated_stroke_is_two_pulses(start, 
         assert any(PULSE_S[0] - 1e-3 <= time - s.end_s <= PULSE_S[1] + 1e-3 for s in strokes)
     if first <= start:
         assert (np.diff(now[:, 0].astype(int)) < 0).sum() == 2
+        assert due.any(axis=0).sum() == 2
+        assert now[due.any(axis=1), 1].all()
         assert so_far[-1].tolist() == [False, True, False]
 
 

@@ -90,11 +90,8 @@ def _summarise(card: Card, clip: Clip) -> Job[Tensor]:
             scene += moment.restarts
             parts |= {(scene, seen.person): rows for seen, rows in moment.people}
     # One that was soon merged into another, or cut off, shows only a fragment.
-    whole = [
-        rows
-        for rows in parts.values()
-        if len(rows) >= min(LEAST_STEPS, max(map(len, parts.values())))
-    ]
+    least = min(LEAST_STEPS, max(map(len, parts.values()), default=0))
+    whole = [rows for rows in parts.values() if len(rows) >= least]
     answers = yield Call(card, "summary", np.array([people.window(r) for r in whole or [()]]))
     probabilities: Tensor = answers[answers[:, 0].argmin()]
     return probabilities

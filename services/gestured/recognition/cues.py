@@ -26,6 +26,8 @@ FOLLOW_THROUGH_S = 0.45
 """Movement just after an event still belongs to it."""
 ARRIVAL_S = 3.0
 """A pose counts only this soon after the hand moved: one left in place is not made again."""
+STIR_SHARE = 0.15
+"""A pose is not over, however it looks, until there is this share of the movement that made it."""
 HEAD_START = 1.6 * math.pi
 """A circle is known only after most of a turn. Up to this much of that counts toward its events."""
 
@@ -36,6 +38,10 @@ class _Run:
 
     since: float
     seen: float
+    effort: float
+    """The most movement in a step, on the way to it."""
+    stirred: bool = False
+    """Whether there has been much movement since it was last seen."""
     steps: int = 0
     fired: float | None = None
     turned: float = 0
@@ -65,8 +71,11 @@ class Cues:
         shares = dict(zip(self._labels, (probabilities / self._thresholds).tolist(), strict=True))
         for label, run in list(self._runs.items()):
             run.turned += self._turns[-1]
+            run.stirred |= activity > STIR_SHARE * run.effort
             if shares[label] > RELEASE_SHARE:
-                run.seen = time
+                run.seen, run.stirred = time, activity > STIR_SHARE * run.effort
+            elif label in self._settings.held and run.fired is not None and not run.stirred:
+                continue
             elif time - run.seen > (LASTING_GAP_S if label in self._lasting else STROKE_GAP_S):
                 del self._runs[label]
         top = int(probabilities.argmax())
@@ -75,7 +84,10 @@ class Cues:
             return None
         if label not in self._runs:
             lead = sum(takewhile(lambda turn: turn * self._turns[-1] > 0, reversed(self._turns)))
-            self._runs[label] = _Run(time, time, turned=max(-HEAD_START, min(HEAD_START, lead)))
+            effort = max(amount for _, amount in self._activity)
+            self._runs[label] = _Run(
+                time, time, effort, turned=max(-HEAD_START, min(HEAD_START, lead))
+            )
         run = self._runs[label]
         run.steps += 1
         if not self._fires(label, run, time, shares[label] >= 1, hand_moved):

@@ -30,7 +30,7 @@ LOST_STEPS = 4
 """A lost hand that is found again this soon is the same hand."""
 RESTING_STEPS, RESTING_MOVEMENT = 4, 0.002
 """A hand is looked at only this often while the mean movement around it is less than this."""
-GESTURING_SPEED = 0.04
+GESTURING_MOVEMENT = 0.03
 WORTH_SEARCHING = 0.3
 """Cells of movement."""
 AFTER_MOVEMENT = 4
@@ -51,6 +51,8 @@ class Track:
     rested: int = 0
     speed: float = 0
     """Of its points, in sides of its square a step."""
+    stirring: float = 0
+    """The mean movement around it. Unlike `speed`, it is free of the network's jitter."""
     has_moved: bool = False
     """The networks can lock onto a poster or a collar, which never does."""
 
@@ -62,12 +64,13 @@ class Track:
     @property
     def is_moving(self) -> bool:
         """Or has just arrived."""
-        return self.has_moved and (self.age == 0 or self.speed > GESTURING_SPEED)
+        return self.has_moved and (self.age == 0 or self.stirring > GESTURING_MOVEMENT)
 
     def see(self, points: Points) -> None:
         self.square = around_hand(points)
         side = max(1, self.square.side)
         self.speed = float(np.abs(points - self.points)[:, :2].mean()) / side
+        self.stirring = 1 if self.lost else self.stirring
         self.has_moved |= bool(np.abs(points - self.origin)[:, :2].mean() > 0.1 * side)
         self.points, self.lost, self.rested, self.age = points, 0, 0, self.age + 1
 
@@ -164,8 +167,8 @@ class Tracker:
         rows = slice(max(0, int(y - half)), max(1, math.ceil(y + half)))
         around = movement[rows, max(0, int(x - half)) : max(1, math.ceil(x + half))]
         track.rested, track.speed = track.rested + 1, 0
-        still = around.size > 0 and around.mean() < RESTING_MOVEMENT
-        return not still or track.age < 2 or track.rested >= RESTING_STEPS
+        track.stirring = float(around.mean()) if around.size else 1
+        return track.stirring >= RESTING_MOVEMENT or track.age < 2 or track.rested >= RESTING_STEPS
 
     def _should_search(self, region: Region, focus: Square) -> bool:
         search = self._searches[region.id]

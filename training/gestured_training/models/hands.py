@@ -12,7 +12,7 @@ from gestured_training.models.geometry import FOCUS_FEATURES, HAND_FEATURES, Des
 from gestured_training.models.handformer import handformer
 from gestured_training.recipe import HandsSettings
 
-TAPS = 3
+TAPS, DROPOUT = 3, 0.1
 FOLLOWED = 10
 """The first of a patch's features say where the hand is in it, and how it moved. They are trained
 to, so they can be imitated for scenes that were never drawn."""
@@ -153,6 +153,6 @@ class HandsNetwork(nn.Module):
 
     def every_step(self, features: Tensor, geometry: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For training: each step's logits and heading from `latest`, and logits from `summary`."""
-        x = self.trunk(self.embed(features, geometry))
+        x = self.trunk(functional.dropout(self.embed(features, geometry), DROPOUT, self.training))
         evidence = self.evidence(x).cummax(1).values
         return self.now(x), self.heading(x), self.so_far(torch.cat([evidence.to(x.dtype), x], -1))

@@ -19,10 +19,11 @@ symmetric_labels: [swipe_up, swipe_down, wave, push, zoom_in, zoom_out, thumb_up
 average_mirror: true
 spotter:
   threshold: 0.7
+  confirm_steps: 1
   sustained: [wave]
   held: [stop, thumb_up, thumb_down]
   turning: [circle_clockwise, circle_counterclockwise]
-render: {scenes: 10000, skeletons: 60000, tracked: 0.3, gestures: true, per_epoch: 10000, hand_loss: 2.5}
+render: {scenes: 28000, skeletons: 90000, tracked: 0.3, gestures: true, per_epoch: 14000, hand_loss: 2.5}
 optimiser:
   kind: adamw
   rate: 0.003
@@ -31,7 +32,7 @@ optimiser:
   weight_decay: 0.05
   label_smoothing: 0.01
   batch_size: 16
-  epochs: 9
+  epochs: 15
   bf16: true
 trained_on:
   - {name: Rendered people, licence: Apache-2.0}

@@ -41,8 +41,7 @@ class Draw(NamedTuple):
     now: targets.Allowed
     so_far: targets.Allowed
     heading: NDArray[np.float32]
-    somewhere: NDArray[np.int64]
-    """A label that some step must give, or -1."""
+    due: NDArray[np.int64]
     has_patch: Flags
     patches: NDArray[np.uint8]
     gains: NDArray[np.float32]
@@ -93,6 +92,14 @@ def _place_hand(
     seen = seen & (not dice.chance(NO_HAND))
     geometry[:, SEEN] = seen
     geometry[:, POINTS] = _hold_last(seen, vary(dice, points)).reshape(len(seen), -1)
+
+
+def _jostle(dice: Dice, geometry: NDArray[np.float32]) -> None:
+    """Noise in the focus, without which the head tells the scenes apart by it."""
+    noise = dice.rng.standard_normal((len(geometry), 4)) * dice(0.3, 1)
+    side = geometry[:, FOCUS][:, 2:]
+    geometry[:, FOCUS] += side * (0.015, 0.015, 0.04) * (noise[:, :3] + 2 * dice.rng.normal(size=3))
+    geometry[:, AMOUNT] *= dice.scale(0.7, 1.4) * np.exp(0.12 * noise[:, 3])
 
 
 def _reframe(dice: Dice, geometry: NDArray[np.float32]) -> None:
@@ -166,9 +173,9 @@ class Batches(Dataset[tuple[Tensor, ...]]):
             assert truth is not None
             imitated = _imitate_motion(dice, truth[:, 0], geometry)
         _place_hand(dice, take, truth, geometry)
-        geometry[:, AMOUNT] *= dice.scale(0.7, 1.4)
+        _jostle(dice, geometry)
 
-        now, so_far, somewhere = self._answers(take, times)
+        now, so_far, due = self._answers(take, times)
         heading = np.full((len(steps), 2), np.nan, np.float32)
         followed = np.full((len(steps), FOLLOWED), np.nan, np.float32)
         has_patch = patch_at >= 0
@@ -197,7 +204,7 @@ class Batches(Dataset[tuple[Tensor, ...]]):
             geometry[:, FOCUS.start] *= -1
             geometry[:, POINTS.start :: 3] *= -1
             now, so_far = now[:, order], so_far[:, order]
-            somewhere = order[somewhere] if somewhere > 0 else -1
+            due = np.take(order, due)
             patches, gains[0] = patches[:, :, ::-1], -gains[0]
             heading[:, 0] *= -1
             followed[:, targets.FOLLOWED_X] *= -1
@@ -208,7 +215,7 @@ class Batches(Dataset[tuple[Tensor, ...]]):
             _padded(now, NOTHING - 1, True),
             _padded(so_far, NOTHING - 1, True),
             _padded(heading, NOTHING - 1, np.nan),
-            np.array(somewhere),
+            _padded(due, NOTHING - 1, 0),
             _padded(has_patch, NOTHING, False),
             patches,
             np.tile(gains, (len(patches), 1)),
@@ -216,14 +223,8 @@ class Batches(Dataset[tuple[Tensor, ...]]):
             followed[has_patch],
         )
 
-    def _answers(
-        self, take: Observed, times: NDArray[np.float32]
-    ) -> tuple[targets.Allowed, targets.Allowed, int]:
+    def _answers(self, take: Observed, times: NDArray[np.float32]) -> targets.Answers:
         names = self._labels.names
-        now, so_far = targets.allowed_answers(times, take.strokes, names)
         if take.label is None or take.label == self._labels.none:
-            return now, so_far, -1
-        somewhere = names.index(take.label)
-        now[:, somewhere], so_far[:] = True, True
-        so_far[-3:] = np.arange(len(names)) == somewhere
-        return now, so_far, somewhere
+            return targets.answers_for(times, take.strokes, names)
+        return targets.answers_for_clip(len(times), names.index(take.label), len(names))

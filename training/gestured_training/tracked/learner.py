@@ -8,16 +8,13 @@ from torch.nn import functional
 from torch.utils.data import DataLoader
 
 from gestured_training.fit import Learner, missed
-from gestured_training.models.hands import HandsNetwork, normalise
+from gestured_training.models.hands import DROPOUT, HandsNetwork, normalise
 from gestured_training.recipe import Recipe
 from gestured_training.tracked.batches import Batches
 
-DROPOUT = 0.1
-GESTURE_WEIGHT = 2.0
-"""Steps that must name a gesture are few."""
-WORST_STEP_WEIGHT = 0.05
-"""One wrong step is a false event, however many right ones surround it."""
-SUMMARY_WEIGHT, HEADING_WEIGHT, SOMEWHERE_WEIGHT = 0.35, 0.15, 0.3
+BEST_STEP_WEIGHT, WORST_STEP_WEIGHT = 0.2, 0.08
+"""One right step is an event, and one wrong step is a false one, whatever surrounds them."""
+SUMMARY_WEIGHT, HEADING_WEIGHT = 0.3, 0.25
 
 
 def _known_error(found: Tensor, wanted: Tensor) -> Tensor:
@@ -43,7 +40,7 @@ class SequenceLearner(Learner):
         return DataLoader(self._batches, None, sampler=own, num_workers=self.loaders)
 
     def losses(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
-        geometry, imitated, now, so_far, heading, somewhere, has_patch = batch[:7]
+        geometry, imitated, now, so_far, heading, due, has_patch = batch[:7]
         patches, gains, kept, followed = batch[7:]
         network, smoothing = self.network, self.recipe.optimiser.label_smoothing
         if torch.is_autocast_enabled(self.device.type):
@@ -57,11 +54,11 @@ class SequenceLearner(Learner):
         steps, summaries = steps.float().log_softmax(-1), summaries.float().log_softmax(-1)
 
         errors, needed = missed(steps, now), ~now[..., 0]
-        weights = ~now.all(-1) * (1 + (GESTURE_WEIGHT - 1) * needed)
+        weights = ~now.all(-1)
         loss = (torch.lerp(errors, -steps.mean(-1), smoothing) * weights).sum() / weights.sum()
         loss = loss + WORST_STEP_WEIGHT * (errors * ~needed).amax(1).mean()
-        best = steps.amax(1).gather(1, somewhere.clamp(min=0)[:, None])[:, 0]
-        loss = loss - SOMEWHERE_WEIGHT * (best * (somewhere >= 0)).mean()
+        best = steps.gather(2, due).masked_fill(due == 0, -100).amax(1)
+        loss = loss - BEST_STEP_WEIGHT * (best * due.any(1)).sum(1).mean()
 
         counted = ~so_far.all(-1)
         counted = counted / counted.sum(1, keepdim=True).clamp(min=1) / len(counted)

@@ -2,6 +2,7 @@
 allowed, and training only asks that one of them be given."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,46 +14,68 @@ from gestured_training.tracked.imitation import Hands, palm_of
 Allowed = NDArray[np.bool_]
 """Steps x labels. The first label is `none`."""
 
-PULSE_S = 0.15, 0.4
-"""A stroke must be named from this long after its end until this long. The answer then goes back to
-`none`, so that the same stroke made again is a new event."""
-EARLY_SHARE, LINGER_S = 0.65, 0.25
-"""It may be named from this share of the way through, and for this long after the pulse."""
+EARLY_SHARE, LATEST_S, LINGER_S = 0.65, 0.5, 0.15
+"""A stroke must be named at some step from this share of the way through until this long after its
+end. Then, or this much later, the answer goes back to `none`, so that the next stroke is a new event.
+Asking for particular steps would make the model doubt a gesture because it doubts the timing."""
+PULSE_S = 0.12, 0.35
+"""It is nudged to name it all through this time after the end, which keeps the delay short."""
+MOST_STROKES = 3
 SHORTEST_CLIP_S = 1.0
 FOLLOWED_X = [0, 3, 5]
 """Which of `hand_in_patch`'s numbers a mirror turns round."""
 
 
-def allowed_answers(
+class Answers(NamedTuple):
+    now: Allowed
+    """What is happening at each step."""
+    so_far: Allowed
+    """What a clip that ended there would show."""
+    due: NDArray[np.int64]
+    """Steps x `MOST_STROKES`: a label that one of the steps so marked must give, or else 0."""
+
+
+def answers_for(
     times: NDArray[np.float32], strokes: Sequence[Stroke], labels: Sequence[str]
-) -> tuple[Allowed, Allowed]:
-    """At each step: what is happening, and what a clip that ended there would show."""
+) -> Answers:
     now = np.zeros((len(times), len(labels)), bool)
     now[:, 0] = True
     so_far, settled = now.copy(), times - times[0] >= SHORTEST_CLIP_S
+    due, slots = np.zeros((len(times), MOST_STROKES), np.int64), list(range(MOST_STROKES))
+    asked = np.diff(times, append=np.inf) > 0  # a slow camera's repeated steps are asked once
     for number, stroke in enumerate(strokes):
-        label, start, known, end = labels.index(stroke.label), *_moments(stroke)
+        label, start, known = labels.index(stroke.label), stroke.start_s, stroke.known_s
+        end, missed = stroke.end_s, max(0, times[0] - start)
         goes_on = known < end
         early = start + (0.5 if goes_on else EARLY_SHARE) * (known - start)
-        first, last = (known, end) if goes_on else (end + PULSE_S[0], end + PULSE_S[1])
-        now[(times >= early) & (times <= last + LINGER_S), label] = True
+        latest = end + (LINGER_S if goes_on else LATEST_S)
+        now[(times >= early) & (times <= latest + LINGER_S), label] = True
         if end < times[0]:
             continue
         so_far[times >= start, label] = True
-        missed = max(0, times[0] - start)
         if not goes_on and missed > 0.25 * (end - start):
             continue
-        now[(times >= first + missed * goes_on) & (times <= last), 0] = False
-        if known + missed * goes_on <= end:
-            so_far[times >= known + missed * goes_on, 0] = False
+        known += missed * goes_on
+        first, last = (known, end) if goes_on else (end + PULSE_S[0], end + PULSE_S[1])
+        now[(times >= first) & (times <= last), 0] = False
+        if known <= end:
+            so_far[times >= known, 0] = False
+        if slots and not goes_on and times[-1] >= first:
+            due[(times >= early) & (times <= latest) & asked, slots.pop()] = label
         if number == 0:  # nobody cuts a clip short while the hand is on its way
             settled &= times >= known
     so_far[~settled] = True
-    return now, so_far
+    return Answers(now, so_far, due)
 
 
-def _moments(stroke: Stroke) -> tuple[float, float, float]:
-    return stroke.start_s, stroke.known_s, stroke.end_s
+def answers_for_clip(steps: int, label: int, labels: int) -> Answers:
+    """For a real clip that shows this gesture at some unknown time."""
+    now, so_far = np.zeros((steps, labels), bool), np.ones((steps, labels), bool)
+    now[:, [0, label]] = True
+    so_far[-3:] = np.arange(labels) == label
+    due = np.zeros((steps, MOST_STROKES), np.int64)
+    due[:, 0] = label
+    return Answers(now, so_far, due)
 
 
 def headings(
