@@ -9,6 +9,7 @@ import torch
 from gestured.cards import Card
 from gestured.engines import Tensor
 from gestured.stages import summary_frames
+from gestured.tracking.observer import SEEN
 from gestured_training.data.recordings import NONE, Recording
 from gestured_training.metrics import ClipScores, score_clips
 from gestured_training.models.hands import HandsNetwork
@@ -22,6 +23,7 @@ REAL_SHARE = 0.05
 """Of the draws. There are few real clips, and most are `none`: drawn more often, they would teach
 that whatever looks real is no gesture."""
 SKELETON_SHARE = 1.5
+BACKDROP_STEPS = 24
 SAVED_CLIPS = 24
 
 
@@ -45,6 +47,15 @@ class Takes(NamedTuple):
         return [(self.scenes, size), (real, size * share), (self.skeletons, size * SKELETON_SHARE)]
 
 
+def _backdrops(recordings: Sequence[Recording], takes: Sequence[Observed]) -> list[Recording]:
+    """The `none` recordings that are long without a hand: a real one hides the drawn one."""
+    return [
+        recording
+        for recording, take in zip(recordings, takes, strict=True)
+        if recording.label == NONE and (take.geometry[:, SEEN] == 0).sum() >= BACKDROP_STEPS
+    ]
+
+
 def gather(
     recipe: Recipe, recordings: Sequence[Recording], shards: Shards, held_out: range
 ) -> Takes:
@@ -52,9 +63,10 @@ def gather(
     training, validation = (
         [r for r in recordings if r.split == s] for s in ("train", "validation")
     )
-    behind = [recording for recording in training if recording.label == NONE]
+    real = shards.recordings(training)
+    behind = _backdrops(training, real)
     return Takes(
-        shards.recordings(training),
+        real,
         shards.scenes(range(render.scenes), behind, render.tracked),
         shards.skeletons(range(SKELETON_SEEDS, SKELETON_SEEDS + render.skeletons)),
         shards.recordings(validation) + shards.scenes(held_out, behind, tracked=1),
