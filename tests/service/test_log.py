@@ -175,7 +175,7 @@ async def test_a_closed_stream_stays_closed_when_redis_forgets(shared, admin, he
     admin.flushall()
     if not heard:
         with pytest.raises(UnavailableError):
-            await first.check_settled("a")
+            await first.check_settled()
         await second.check()
     assert (await first.load("a")).state == "closed"
 

@@ -93,8 +93,7 @@ class StreamHost:
 
     async def resume(self, connection: Connection, stream_id: str, seen: int) -> Stream:
         """Take a stream over. Once this returns, its old connection can store no more events."""
-        await self.find(connection.principal, stream_id)
-        await self._log.check_settled(stream_id)
+        await self._log.check_settled()
         record = await self.find(connection.principal, stream_id)
         gone = self._catalog.has_lost(Release(record.model, record.version))
         if record.state == "closed" or record.transport == "rtp" or gone:

@@ -93,7 +93,7 @@ class EventLog:
             if held is not None and held < entry.last:
                 missing = entry.after(held) + new
                 held = await shared.save(record, entry.standing, missing, held, ttl_s)
-            del self._behind[record.id]
+            self._behind.pop(record.id, None)
             return held is not None
         return True
 
@@ -121,9 +121,9 @@ class EventLog:
             return record.model_copy(update={"state": "ended", "end_reason": "gateway_lost"})
         return record
 
-    async def check_settled(self, stream_id: str) -> None:
-        """Before resuming: what Redis has just lost may be that the stream moved or was closed."""
-        if self._shared and self._local.get(stream_id):
+    async def check_settled(self) -> None:
+        """Before resuming: Redis may just have lost the stream, or that it moved or was closed."""
+        if self._shared and self._shared.healthy:
             await self._hear_from_redis()
             if self._shared.healthy and time.monotonic() < self._settled_at:
                 raise UnavailableError(
@@ -176,8 +176,10 @@ class EventLog:
         if not self._shared:
             return
         await self._hear_from_redis()
+        if not self._shared.healthy:
+            self._behind.clear()  # everything is refilled when it is back
         due = list(self._behind)[: -REFILLS_A_CHECK - 1 : -1]
-        for at in range(0, len(due) * self._shared.healthy, REFILLS_AT_ONCE):
+        for at in range(0, len(due), REFILLS_AT_ONCE):
             await asyncio.gather(*map(self._refill, due[at : at + REFILLS_AT_ONCE]))
 
     async def close(self) -> None:
