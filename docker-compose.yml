@@ -39,7 +39,7 @@ services:
   # Copies the hand tracker, which the image's build fetched, to where Triton can load it.
   tracker:
     image: gestured:0.1.0
-    build: {context: ., dockerfile: deploy/Dockerfile}
+    pull_policy: never
     entrypoint: [sh, -c, "gestured tracker --triton-repository /tracker || true"]
     network_mode: none
     read_only: true
