@@ -22,6 +22,8 @@ RELEASE_SHARE = 0.4
 """A gesture lasts while its probability is above this share of its threshold."""
 STROKE_GAP_S, LASTING_GAP_S = 0.15, 0.7
 """It is over once it has been below that for this long."""
+CONFIRM_LASTING_S = 0.15
+"""A stroke may be named for a single step. A gesture that goes on must be seen to."""
 FOLLOW_THROUGH_S = 0.45
 """Movement just after an event still belongs to it."""
 ARRIVAL_S = 3.0
@@ -105,6 +107,8 @@ class Cues:
         if label in settings.turning and run.fired is not None:
             due = abs(run.turned) >= math.pi
         elif run.fired is not None or run.steps < settings.confirm_steps:
+            due = False
+        elif label in self._lasting and time - run.since < CONFIRM_LASTING_S:
             due = False
         elif label in settings.held:
             due = sure and time - run.since >= settings.dwell_s and time - hand_moved < ARRIVAL_S

@@ -16,7 +16,7 @@ Allowed = NDArray[np.bool_]
 
 EARLY_SHARE, LATEST_S, LINGER_S = 0.65, 0.5, 0.15
 """A stroke must be named at some step from this share of the way through until this long after its
-end. Then, or this much later, the answer goes back to `none`, so that the next stroke is a new event.
+end. Then, or this much later, the answer goes back to `none`, so that the next is a new event.
 Asking for particular steps would make the model doubt a gesture because it doubts the timing."""
 PULSE_S = 0.12, 0.35
 """It is nudged to name it all through this time after the end, which keeps the delay short."""
