@@ -12,6 +12,7 @@ import lightning
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint, RichProgressBar
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from pytorch_optimizer import SOAP
 from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader
@@ -82,6 +83,13 @@ class Learner(lightning.LightningModule):
         ]
         if settings.kind == "sgd":
             return torch.optim.SGD(groups, momentum=0.9, weight_decay=settings.weight_decay)
+        if settings.kind == "soap":  # needs under half of AdamW's steps, and they cost little more
+            return SOAP(
+                groups,
+                betas=(0.9, 0.99),
+                weight_decay=settings.weight_decay,
+                precondition_frequency=20,
+            )
         kind = torch.optim.AdamW if settings.kind == "adamw" else torch.optim.Adam
         return kind(groups, weight_decay=settings.weight_decay, foreach=True)
 

@@ -102,7 +102,7 @@ class Rendering(Strict):
 
 
 class Optimiser(Strict):
-    kind: Literal["adam", "adamw", "sgd"] = "adam"
+    kind: Literal["adam", "adamw", "sgd", "soap"] = "adam"
     rate: float = 5e-4
     final_rate: float = 2e-4
     warm_up: float = Field(default=0, description="Share of the run spent rising to `rate`.")

@@ -10,6 +10,7 @@ from gestured.errors import GesturedError
 TRAINING_PACKAGES = {
     "torch",
     "lightning",
+    "pytorch_optimizer",
     "safetensors",
     "yaml",
     "onnx",

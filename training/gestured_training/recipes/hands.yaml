@@ -23,16 +23,16 @@ spotter:
   sustained: [wave]
   held: [stop, thumb_up, thumb_down]
   turning: [circle_clockwise, circle_counterclockwise]
-render: {scenes: 28000, skeletons: 90000, tracked: 0.3, gestures: true, per_epoch: 14000, hand_loss: 2.5}
+render: {scenes: 12000, skeletons: 130000, tracked: 0.3, gestures: true, per_epoch: 12000, hand_loss: 2.5}
 optimiser:
-  kind: adamw
-  rate: 0.003
+  kind: soap
+  rate: 0.004
   final_rate: 0
   warm_up: 0.04
-  weight_decay: 0.05
+  weight_decay: 0.1
   label_smoothing: 0.01
   batch_size: 16
-  epochs: 15
+  epochs: 11
   bf16: true
 trained_on:
   - {name: Rendered people, licence: Apache-2.0}

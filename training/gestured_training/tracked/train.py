@@ -22,7 +22,7 @@ SKELETON_SEEDS = 500_000
 REAL_SHARE = 0.05
 """Of the draws. There are few real clips, and most are `none`: drawn more often, they would teach
 that whatever looks real is no gesture."""
-SKELETON_SHARE = 1.5
+SKELETON_SHARE = 2
 BACKDROP_STEPS = 24
 SAVED_CLIPS = 24
 
