@@ -24,10 +24,12 @@ from loadtests import footage
 from loadtests.processes import NO_TLS, ROOT
 
 TOOLS = ROOT / ".cache" / "tools" / "bin"
+SEARCH_PATH = os.pathsep.join((os.environ["PATH"], str(TOOLS), "/usr/sbin"))
+SAMPLE = ROOT / "samples" / "swipe_left.mp4"
 
 
 def need(program):
-    found = shutil.which(program, path=f"{os.environ['PATH']}{os.pathsep}{TOOLS}")
+    found = shutil.which(program, path=SEARCH_PATH)
     return found or pytest.skip(f"{program} is not installed")
 
 

@@ -1,7 +1,7 @@
 """A model's card: everything needed to feed a release and to read its answers."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
@@ -11,6 +11,8 @@ CHANNEL_DEPTH: dict[Channel, int] = {"rgb": 3, "grey": 1, "difference": 1, "flow
 # No dots: they separate the name, the release number and the part in Triton's model names.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 ModelName = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+IDLE_NAMES = "no gesture", "no_gesture", "doing other things", "doing_other_things"
+"""Jester's two classes of no gesture. They stay apart, as in its published scores."""
 
 
 class Strict(BaseModel):
@@ -148,6 +150,22 @@ class Card(Strict):
     trained_on: tuple[Source, ...] = ()
     scores: tuple[Score, ...] = ()
     int8: Int8Check | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _knows_jesters_none(cls, given: Any) -> Any:
+        if isinstance(given, dict) and not given.get("none_label"):
+            labels = given.get("labels")
+            if isinstance(labels, list | tuple) and (
+                idle := [n for n in IDLE_NAMES if n in labels]
+            ):
+                return given | {"none_label": idle[0]}
+        return given
+
+    @property
+    def idle_labels(self) -> set[str]:
+        """Classes that are never an event."""
+        return {label for label in self.labels if label in (self.none_label, *IDLE_NAMES)}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

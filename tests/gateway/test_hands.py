@@ -8,10 +8,8 @@ import pytest
 from gestured.client import Client, pb
 from gestured_training import cameras
 from loadtests import footage
-from loadtests.processes import ROOT, Gateway, wait_for
-from tests.helpers import Call, cli, frames, labels, of_kind
-
-SAMPLE = ROOT / "samples" / "swipe_left.mp4"
+from loadtests.processes import Gateway, wait_for
+from tests.helpers import SAMPLE, Call, cli, frames, labels, of_kind
 
 
 def test_hands_are_sent_on_request_and_agree_on_both_engines(gateway, triton):

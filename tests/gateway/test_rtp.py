@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import httpx
 import pytest
 
+from gestured.gateway.rtp.offer import RtpRequest
 from loadtests import footage
 from loadtests.processes import Gateway, free_udp_range, wait_for
 from tests.helpers import Background, bearer, ffmpeg, need
@@ -203,7 +204,13 @@ def test_only_the_declared_sender_or_the_key_is_heard(http, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "rtp", [{"srtp_key": "c2hvcnQ="}, {"parameter_sets": ["AAAA\r\na=x"]}, {"sender": "a\nb"}]
+    "rtp",
+    [
+        {"srtp_key": "c2hvcnQ="},
+        {"parameter_sets": ["AAAA\r\na=x"]},
+        {"sender": "a\nb"},
+        {"payload_type": 72},
+    ],
 )
 def test_unsafe_fields_are_refused(http, rtp):
     assert http.post("/v1/streams", json={"rtp": {"codec": "h264", **rtp}}).status_code == 400
@@ -272,3 +279,47 @@ def test_a_stream_that_dies_says_why(tmp_path):
         assert gateway.metric('gestured_streams_ended_total{reason="too_many_pixels"}') == 1
         (line,) = (line for line in gateway.log.splitlines() if "stream ended" in line)
         assert json.loads(line)["stream"] == url.rpartition("/")[2]
+
+
+def test_a_sender_that_restarts_with_the_same_numbers_is_followed(http, tmp_path):
+    path, (url, offer) = video(tmp_path, ("swipe_left",), 6), open_stream(http, payload_type=35)
+    for _ in range(2):
+        from_ffmpeg(path, offer["port"], f"{X264} -ssrc 7 -seq 0 -payload_type 35").wait()
+    assert outcome(http, url, 2)[0] == ["swipe_left"] * 2
+
+
+def test_a_sender_that_cannot_be_read_is_told_the_cause_and_a_cure_that_works(http, tmp_path):
+    path = video(tmp_path, ("swipe_left",)).with_suffix(".mp4")
+    wide = f"-t 0.3 {FFMPEG['jpeg']} -s"
+    senders = {
+        "add -bsf:v h264_mp4toannexb": ("h264", "-t 1 -c:v copy"),
+        "payload type 97, not 96": ("h264", f"-t 0.3 {X264} -payload_type 97"),
+        "2040 pixels wide": ("jpeg", f"{wide} 2560x480"),
+        "2040 pixels": ("jpeg", f"{wide} 2048x480"),
+        "wide or high": ("jpeg", f"{wide} 480x2304"),
+        "": ("jpeg", f"{wide} 2032x480"),
+        None: ("h264", "-c:v copy -bsf:v h264_mp4toannexb"),
+    }
+    streams = {cause: open_stream(http, codec) for cause, (codec, _) in senders.items()}
+    with ExitStack() as stack:
+        for cause, (_, options) in senders.items():
+            stack.enter_context(from_ffmpeg(path, streams[cause][1]["port"], options))
+    assert outcome(http, streams.pop(None)[0], 1)[0] == ["swipe_left"]
+    counters = outcome(http, streams.pop("")[0])[1]
+    assert counters["frames"] > counters["corrupt"] == 0
+    for cause, (url, _) in streams.items():
+        assert cause in outcome(http, url)[1]["skip_reason"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        ["Z0IAHg==", "aM48gA=="],
+        ["Z0IAHg==,aM48gA=="],
+        "sprop-parameter-sets=Z0IAHg==,aM48gA==",
+        "sprop-sps=Z0IAHg==; sprop-pps=aM48gA==;",
+    ],
+)
+def test_parameter_sets_are_taken_as_an_sdp_gives_them(given):
+    request = RtpRequest(codec="h264", parameter_sets=given)
+    assert request.parameter_sets == ("Z0IAHg==", "aM48gA==")

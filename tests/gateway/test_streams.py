@@ -1,6 +1,7 @@
 """Streams in this process, on a scripted engine, so that nothing depends on any weights."""
 
 import asyncio
+import json
 import threading
 
 import numpy as np
@@ -226,3 +227,17 @@ async def test_one_principal_cannot_take_every_stream(start):
     other = Sender(gateway, "cert:b")
     assert await other.stream_id()
     assert {await sender.end() for sender in (*greedy[:8], other)} == {None}
+
+
+@in_loop
+async def test_a_model_trained_on_jester_fires_for_neither_idle_class(start):
+    """Its stored card names no `none`."""
+    fired = {}
+    for version, bright in enumerate(["doing other things", "swiping left"], 2):
+        changes = {"version": version, "labels": ["no gesture", bright], "none_label": None}
+        card = Card.model_validate_json(json.dumps(CARD.model_dump(mode="json") | changes))
+        start.engine.releases = {Release.of(card): card}
+        (sender := Sender(await start())).send(GESTURE)
+        assert await sender.end() is None
+        fired[bright] = [event.label for event in of_kind(sender.got, "event")]
+    assert fired == {"doing other things": [], "swiping left": ["swiping left"]}

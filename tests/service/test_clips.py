@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 import subprocess
 import sys
 import zipfile
@@ -13,9 +14,10 @@ from gestured.errors import GesturedError
 from gestured.inputs import video
 from gestured.inputs.clips import open_clip
 from gestured.inputs.limits import Limits
-from gestured.inputs.pictures import View
+from gestured.inputs.names import frames_among
+from gestured.inputs.pictures import Orientation, View
 from loadtests import footage
-from tests.helpers import ffmpeg, need, real_data
+from tests.helpers import SAMPLE, ffmpeg, need, real_data
 
 RGB = InputSpec(channels=("rgb",), width=64, height=48, frames=8, fps=12)
 
@@ -165,3 +167,60 @@ def test_every_form_of_a_clip_gets_its_answer(http, tmp_path, model, source, lab
             ("text.mp4", "text.txt", "playlist.m3u8", "concat.mp4"), "unsupported_format"
         ),
     }
+
+
+def times(source, fps=None):
+    with open_clip(io.BytesIO(source), RGB, fps=fps) as clip:
+        return clip.times
+
+
+@pytest.mark.parametrize("suffix", ["webm", "mkv", "avi", "flv", "asf", "mp4"])
+def test_a_file_that_was_cut_short_is_refused(tmp_path, suffix):
+    codec = ["-c:v", "libvpx", "-deadline", "realtime"] if suffix == "webm" else []
+    ffmpeg("-i", SAMPLE, *codec, "-movflags", "faststart", path := tmp_path / f"a.{suffix}")
+    whole = path.read_bytes()
+    assert len(times(whole)) == len(times(SAMPLE.read_bytes()))
+    assert {refusal(whole[: len(whole) * thirds // 3]) for thirds in (1, 2)} == {"truncated"}
+
+
+@pytest.mark.parametrize(("tag", "rate"), [("120.000000", 120), ("30", 12), ("12", 12), ("x", 12)])
+def test_slow_motion_is_read_at_the_rate_it_was_filmed_at(tmp_path, tag, rate):
+    tagged = "-metadata", f"com.android.capture.fps={tag}", "-movflags", "use_metadata_tags"
+    ffmpeg("-i", SAMPLE, "-c", "copy", *tagged, path := tmp_path / "a.mp4")
+    assert np.diff(times(path.read_bytes())) == pytest.approx(1 / rate)
+    assert np.diff(times(path.read_bytes(), fps=50)) == pytest.approx(1 / 50)
+
+
+@pytest.mark.parametrize(
+    ("stems", "rate"),
+    [
+        ([str(round(1_700_000_000 + n / 30, 3)) for n in range(40)], 30),
+        ([f"cam2_{n / 4:g}s" for n in range(12)], 4),
+        ([repr(n * 0.1) for n in range(25)], 10),
+        ([f"take1.{n}" for n in range(1, 25)], None),
+        ([f"take1.{n}" for n in range(5, 40, 2)], None),
+        ([f"take1.{n:02}" for n in range(25)], None),
+        ([f"v1.5_frame{n}" for n in range(25)], None),
+        ([str(n) for n in range(25)], None),
+    ],
+)
+def test_frames_are_put_in_order_and_timed_by_their_names(stems, rate):
+    names = [f"{stem}.jpg" for stem in stems]
+    ordered, found = frames_among(sorted(names, key=lambda name: name[::-1]))
+    assert ordered == names
+    assert found is None if rate is None else np.diff(found) == pytest.approx(1 / rate, abs=1e-3)
+
+
+def test_videos_beside_their_thumbnails_are_not_frames():
+    jpeg, clip = footage.drive(("wave",)).jpegs[0], footage.clip("wave")
+    files = {f"{n}.jpg": jpeg for n in range(3)} | {f"{n}.mp4": clip for n in range(3)}
+    assert refusal(zipped(files)) == "several_clips"
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+@pytest.mark.parametrize("flips", list(itertools.product([False, True], repeat=2)))
+@pytest.mark.parametrize("quarters", range(4))
+def test_a_callers_turn_comes_after_the_files_own(transpose, flips, quarters):
+    picture, own = np.arange(6).reshape(2, 3, 1), Orientation(transpose, *flips)
+    turned = own.then_turned(90 * quarters).apply(picture)
+    assert np.array_equal(turned, np.rot90(own.apply(picture), -quarters))

@@ -4,10 +4,10 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 
-from gestured.cards import Card
+from gestured.cards import Card, Crop
 from gestured.errors import UnavailableError
 from gestured.gateway.stream import KeyframeWanted, Notice, PictureChanged, Skipped, Stream
-from gestured.recognition.decisions import Decision, TrackedHand
+from gestured.recognition.decisions import Decision, Options, TrackedHand
 from gestured.store import MAX_EVENTS, Event, Record
 from gestured.v1 import gestured_pb2 as pb
 
@@ -31,6 +31,13 @@ def model_message(card: Card) -> pb.Model:
         cover=spec.fit == "cover",
         tracks_hands=spec.patch is not None,
     )
+
+
+def options_of(asked: pb.Configuration | pb.ClassifyRequest, **more: object) -> Options:
+    # A 32-bit 0.1 is not quite 0.1.
+    sides = [round(getattr(asked.crop, side), 6) for side in Crop.model_fields]
+    crop = sides if asked.HasField("crop") else None
+    return Options.of(crop, mirrored=asked.mirrored, rotate=asked.rotate, **more)
 
 
 def _hand(hand: TrackedHand) -> pb.Hand:

@@ -3,17 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from pydantic import ValidationError
-
-from gestured.errors import IdleError, InvalidRequestError, explain
+from gestured.errors import IdleError, InvalidRequestError
 from gestured.gateway.gateway import Gateway
 from gestured.gateway.logs import as_public
-from gestured.gateway.messages import Outbox, model_message
+from gestured.gateway.messages import Outbox, model_message, options_of
 from gestured.gateway.stream import DISCONNECTED, Stream
 from gestured.gateway.stream_host import Connection
 from gestured.inputs.live import Encoding, Packet
-from gestured.recognition.decisions import Options
-from gestured.store import Transport
+from gestured.store import MAX_NAME, Transport
 from gestured.v1 import gestured_pb2 as pb
 
 Receive = Callable[[], Awaitable[pb.RecognizeRequest | None]]
@@ -33,23 +30,6 @@ ENCODINGS: dict[int, Encoding] = {
 }
 
 
-def _options(config: pb.Configuration) -> Options:
-    crop = {side: getattr(config.crop, side) for side in ("left", "top", "width", "height")}
-    try:
-        return Options.model_validate(
-            {
-                "mirrored": config.mirrored,
-                "crop": {k: round(v, 6) for k, v in crop.items()}
-                if config.HasField("crop")
-                else None,
-                "threshold": config.threshold or None,
-                "labels": tuple(config.labels),
-            }
-        )
-    except ValidationError as error:
-        raise InvalidRequestError(explain(error.errors())) from error
-
-
 async def _open(
     gateway: Gateway, principal: str, transport: Transport, config: pb.Configuration
 ) -> Stream:
@@ -57,6 +37,8 @@ async def _open(
         raise InvalidRequestError(f"There is no encoding {config.encoding}.")
     if config.resume.last_sequence > MAX_SEQUENCE:
         raise InvalidRequestError("last_sequence is not one that was sent.")
+    if len(config.name) > MAX_NAME:
+        raise InvalidRequestError(f"A name has at most {MAX_NAME} characters.")
     encoding = ENCODINGS[config.encoding]
     connection = Connection(principal, transport, encoding, config.replay, config.hands)
     await gateway.admit(principal)
@@ -64,7 +46,8 @@ async def _open(
         resume = config.resume
         return await gateway.streams.resume(connection, resume.stream_id[:64], resume.last_sequence)
     card = gateway.catalog.find(config.model[:80], config.version or None)
-    return await gateway.streams.open(connection, card, _options(config))
+    options = options_of(config, threshold=config.threshold or None, labels=tuple(config.labels))
+    return await gateway.streams.open(connection, card, options, config.name)
 
 
 async def _read(stream: Stream, outbox: Outbox, receive: Receive) -> None:

@@ -12,11 +12,10 @@ from gestured.errors import IdleError, InvalidRequestError
 from gestured.gateway.clip_queue import Upload
 from gestured.gateway.gateway import Gateway
 from gestured.gateway.logs import RequestContext
-from gestured.gateway.messages import model_message
+from gestured.gateway.messages import model_message, options_of
 from gestured.gateway.open_calls import OpenCalls
 from gestured.gateway.recognize import recognize
-from gestured.inputs.limits import MAX_FPS, MAX_MESSAGE_BYTES, MIN_FPS
-from gestured.recognition.decisions import Options
+from gestured.inputs.limits import MAX_MESSAGE_BYTES, check_fps
 from gestured.v1 import gestured_pb2 as pb
 
 Context = grpc.aio.ServicerContext[bytes, bytes]
@@ -102,12 +101,9 @@ class GestureService:
                 await asyncio.wait_for(_receive(context, request), MESSAGE_TIMEOUT_S)
             except TimeoutError:
                 raise IdleError("The clip did not arrive in time.") from None
-            if request.fps and not MIN_FPS <= request.fps <= MAX_FPS:
-                raise InvalidRequestError(f"fps must be between {MIN_FPS} and {MAX_FPS}.")
+            check_fps(request.fps or None)
             card = gateway.catalog.find(request.model[:80], request.version or None)
-            upload = Upload(
-                principal, "grpc", card, Options(mirrored=request.mirrored), request.fps or None
-            )
+            upload = Upload(principal, "grpc", card, options_of(request), request.fps or None)
             clip = request.clip
             with gateway.admission.memory.lease(principal, 2 * len(clip)):
                 answer = await gateway.clips.classify(upload, io.BytesIO(clip))

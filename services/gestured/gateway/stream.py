@@ -168,6 +168,7 @@ class Stream:
             "principal": self.record.owner,
             "reason": self.end_reason,
             "detail": error and error.detail,
+            "skip_reason": self.counters.skip_reason or None,
         }
         log.log(
             logging.WARNING if error else logging.INFO, "stream ended", extra={"fields": fields}
@@ -205,6 +206,7 @@ class Stream:
         if outcome.dropped or outcome.corrupt:
             counters.dropped += outcome.dropped
             counters.corrupt += outcome.corrupt
+            counters.skip_reason = outcome.reason
             metrics.FRAMES.labels("dropped").inc(outcome.dropped)
             metrics.FRAMES.labels("corrupt").inc(outcome.corrupt)
             dropped, corrupt, _ = self._skipped

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from gestured.errors import BadMediaError, TooLargeError, UnsupportedMediaError
 from gestured.inputs.limits import Limits
-from gestured.inputs.stills import is_hidden, open_zip, read_member
+from gestured.inputs.names import is_hidden
+from gestured.inputs.stills import open_zip, read_member
 
 MAX_ARRAY_BYTES = 64 * 2**20
 MAX_VARIABLES = 64

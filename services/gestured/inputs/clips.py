@@ -13,11 +13,12 @@ from gestured.errors import BadMediaError
 from gestured.inputs.limits import Limits
 from gestured.inputs.pictures import Picture, View
 from gestured.inputs.prepare import prepare_all
-from gestured.inputs.sampling import Indices, Times, duration_of, nearest, window_times
+from gestured.inputs.sampling import Indices, Times, duration_of, nearest, thin, window_times
 from gestured.inputs.stills import Stills
 from gestured.inputs.ultrasound import Echoes
 from gestured.inputs.video import VideoFile
 
+MOST_FPS = 60
 DEFAULT_VIEW = View()
 DEFAULT_LIMITS = Limits()
 
@@ -63,6 +64,12 @@ class Clip:
             if wanted(time):
                 yield self._shaper(frame), time
 
+    def as_stream(self, wanted: Callable[[float], bool]) -> Iterator[tuple[Picture, float]]:
+        """The pictures that a live stream would be offered."""
+        # A tracking model passes over some pictures, and then wants the next instead.
+        rate = MOST_FPS if self.spec.fit == "shrink" else self.spec.fps
+        return self.samples(thin(self.times, rate), wanted)
+
     def windows(
         self, stretches: Sequence[tuple[float, float]]
     ) -> Iterator[tuple[Picture, Indices]]:
@@ -95,10 +102,10 @@ def open_clip(
     limits: Limits = DEFAULT_LIMITS,
     fps: float | None = None,
 ) -> Iterator[Clip]:
-    """Open a video, a zip or folder of frames, or echoes. `fps` times frames that have none."""
+    """Open a video, a zip or folder of frames, or echoes. `fps` overrules their own times."""
     if isinstance(source, Path):
         if source.is_dir() and not spec.probe:
-            yield Clip(Stills.in_folder(source, limits, fps or spec.fps), spec, view)
+            yield Clip(Stills.in_folder(source, limits, fps, spec.fps), spec, view)
         else:
             with source.open("rb") as file, open_clip(file, spec, view, limits, fps) as clip:
                 yield clip
@@ -110,6 +117,6 @@ def open_clip(
     if spec.probe:
         yield Clip(Echoes(source, spec, limits, fps or spec.fps), spec, view)
     elif source.read(4) in (b"PK\x03\x04", b"PK\x05\x06"):
-        yield Clip(Stills.in_zip(source, limits, fps or spec.fps), spec, view)
+        yield Clip(Stills.in_zip(source, limits, fps, spec.fps), spec, view)
     else:
         yield Clip(VideoFile(source, limits, fps, view.whole_size(spec)), spec, view)

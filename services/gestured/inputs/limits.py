@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gestured.errors import TooLargeError
+from gestured.errors import InvalidRequestError, TooLargeError
 
 MAX_FRAMES = 1_000_000
 MIN_FPS, MAX_FPS = 0.1, 1000
 MAX_MESSAGE_BYTES = 32 * 2**20
 """Of one gRPC message."""
+
+
+def check_fps(fps: float | None) -> None:
+    if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
+        raise InvalidRequestError(f"fps must be between {MIN_FPS} and {MAX_FPS}.")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gestured.cards import InputSpec
 from gestured.errors import BadMediaError, InvalidRequestError
+from gestured.inputs import annex_b
 from gestured.inputs.decoding import DecoderMeter
 from gestured.inputs.limits import Limits
 from gestured.inputs.pictures import Picture, Scaler, View
@@ -19,6 +20,9 @@ Encoding = Literal["jpeg", "rgb", "grey", "nv12", "h264", "h265", "tensor"]
 Wanted = Callable[[float], bool]
 """Whether the picture with this time will be used."""
 
+PATIENCE_UNITS = 60
+H265_REFRESHES = 3
+"""x265's refresh lets old pixels leak back in, and each pass that mends them looks like a swipe."""
 _RAW = {"rgb": ("rgb24", 3), "grey": ("gray", 1), "nv12": ("nv12", 1.5)}
 _REDUCED_JPEG = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
@@ -34,6 +38,8 @@ class Packet(NamedTuple):
     data: bytes
     width: int = 0
     height: int = 0
+    fault: str = ""
+    """Why there is no `data`, if the transport knows."""
 
 
 def jpeg_segments(data: bytes) -> Iterator[tuple[int, bytes]]:
@@ -66,6 +72,8 @@ class FrameDecoder:
         return self._scaler.aspect
 
     def decode(self, packet: Packet, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
+        if packet.fault:
+            raise BadMediaError(packet.fault)
         if wanted(packet.time):
             frame = self._jpeg(packet.data) if self._encoding == "jpeg" else self._raw(packet)
             yield self._scaler(frame), packet.time
@@ -97,7 +105,7 @@ class FrameDecoder:
 
     def _raw(self, packet: Packet) -> av.VideoFrame:
         pixel_format, depth = _RAW[self._encoding]
-        _, data, width, height = packet
+        data, width, height = packet.data, packet.width, packet.height
         if not width or not height:
             raise InvalidRequestError("A raw frame needs its width and height.")
         self._limits.check_pixels(width, height)
@@ -111,20 +119,36 @@ class FrameDecoder:
         )
 
 
+def _is_made_up(frame: av.VideoFrame) -> bool:
+    """A decoder starts from exactly middle grey for a picture that it never got."""
+    plane, bits = frame.planes[0], frame.format.components[0].bits
+    luma = np.frombuffer(plane, np.uint8 if bits == 8 else np.uint16).reshape(plane.height, -1)
+    return bool(np.mean(luma[::8, : plane.width : 8] == 2 ** (bits - 1)) > 0.25)
+
+
 class VideoDecoder(FrameDecoder):
-    """Access units, each of which may depend on those before it."""
+    """Access units, each of which may depend on those before it.
+
+    After a late start or a loss, pictures are whole again at the next keyframe. With intra refresh
+    there is none, and they are whole once a refresh has crossed the picture.
+    """
 
     needs_every_frame = True
 
     def __init__(self, encoding: Encoding, spec: InputSpec, view: View, limits: Limits) -> None:
         super().__init__(encoding, spec, view, limits)
-        codec = av.CodecContext.create("h264" if encoding == "h264" else "hevc", "r")
+        self._h265 = encoding == "h265"
+        codec = av.CodecContext.create("hevc" if self._h265 else "h264", "r")
         assert isinstance(codec, av.VideoCodecContext)
         # What a keyframe lost is better copied from the picture before than smeared from its edges.
         codec.options = {"max_pixels": str(limits.max_pixels), "ec": "favor_inter"}
+        if self._h265:  # FFmpeg knows when an H.264 refresh is complete, but not an H.265 one
+            codec.options |= {"flags": "+output_corrupt"}
         codec.thread_count = 1
         self._codec, self._meter = codec, DecoderMeter(limits)
-        self._in_step = False
+        self._has_parameters = False
+        self._units = self._refreshes = 0
+        """Access units since the last whole picture, and those of them that began a refresh."""
 
     def decode(self, packet: Packet, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
         if not packet.data:  # which FFmpeg would take for the end of the stream
@@ -133,14 +157,42 @@ class VideoDecoder(FrameDecoder):
         unit: av.Packet[Any] = av.Packet(len(packet.data))  # copied, to gain padding
         unit.update(packet.data)
         unit.pts = round(packet.time * 1e6)
-        yield from self._pictures(unit, wanted)
+        if annex_b.has_sps(packet.data, self._h265):  # as each refresh does
+            self._has_parameters, self._refreshes = True, self._refreshes + 1
+        self._units += 1
+        try:
+            yield from self._pictures(unit, wanted)
+        except BadMediaError as error:
+            raise BadMediaError(self._cause(packet.data) or error.detail) from error
+        if self._units and (cause := self._cause(packet.data)):
+            self.wants_keyframe = True
+            raise BadMediaError(cause)
+
+    def _cause(self, data: bytes) -> str | None:
+        """Why there are no pictures, if that is plain."""
+        if not self._codec.width and annex_b.is_length_prefixed(data):
+            return (
+                "The video is length-prefixed, as in MP4. Send Annex B, with start codes and with "
+                "the parameter sets before each keyframe, as ffmpeg's "
+                f"-bsf:v {self._codec.name}_mp4toannexb makes it."
+            )
+        if not self._has_parameters:
+            return (
+                f"No {self._encoding} parameter sets (SPS and PPS) have come. Send them before "
+                "each keyframe: with ffmpeg's -c:v copy, add "
+                f"-bsf:v {self._codec.name}_mp4toannexb. For RTP, you can give the SDP's as "
+                "`parameter_sets` instead."
+            )
+        if self._units > PATIENCE_UNITS:
+            return "No keyframe has come for a long time. Send one about every second."
+        return None
 
     def flush(self, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
         return self._pictures(None, wanted)
 
     def lose_track(self) -> None:
         self._codec.flush_buffers()
-        self._in_step, self.wants_keyframe = False, True
+        self._refreshes, self.wants_keyframe = 0, True
 
     def _pictures(
         self, unit: "av.Packet[Any] | None", wanted: Wanted
@@ -153,10 +205,14 @@ class VideoDecoder(FrameDecoder):
             raise BadMediaError(f"An access unit cannot be decoded: {error.strerror}.") from error
         self._meter.count(self._codec, frames)
         for frame in frames:
-            if frame.key_frame:
-                self._in_step, self.wants_keyframe = True, False
-            # Until a keyframe, a decoder makes pictures up from grey.
-            if self._in_step and frame.pts is not None and wanted(frame.pts / 1e6):
+            if not frame.is_corrupt:
+                self._refreshes = 0
+            elif self._h265 and (self._refreshes <= H265_REFRESHES or _is_made_up(frame)):
+                continue
+            if frame.key_frame or self._units > 1:
+                self.wants_keyframe = False
+            self._units = 0
+            if frame.pts is not None and wanted(frame.pts / 1e6):
                 yield self._scaler(frame), frame.pts / 1e6
 
 

@@ -28,11 +28,14 @@ class View:
 
     mirrored: bool = False
     crop: Crop | None = None
+    rotate: int = 0
+    """Degrees clockwise that turn the picture upright. The crop and the mirror come after."""
 
     def whole_size(self, spec: InputSpec) -> tuple[int, int]:
-        """How large a whole picture must be for its crop to fill the model's input."""
+        """How large a whole picture must be, as sent, for its crop to fill the model's input."""
         crop = self.crop or Crop()
-        return round(spec.width / crop.width), round(spec.height / crop.height)
+        width, height = round(spec.width / crop.width), round(spec.height / crop.height)
+        return (height, width) if self.rotate % 180 else (width, height)
 
     def as_sent(self, x: Any, y: Any) -> tuple[Any, Any]:
         """From fractions of the picture that a model saw to fractions of the one that was sent."""
@@ -56,6 +59,12 @@ class Orientation:
             return cls()
         a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
+
+    def then_turned(self, degrees: int) -> "Orientation":
+        turn = self
+        for _ in range(degrees // 90):
+            turn = Orientation(not turn.transpose, not turn.flip_y, turn.flip_x)
+        return turn
 
     def apply(self, picture: Picture) -> Picture:
         if self.transpose:
@@ -84,7 +93,7 @@ class Scaler:
 
     def __call__(self, frame: VideoFrame) -> Picture:
         if self._orientation is None:
-            self._orientation = Orientation.of(frame)
+            self._orientation = Orientation.of(frame).then_turned(self._view.rotate)
         turn = self._orientation
         aspect = frame.width * self._pixel_aspect() / frame.height
         self.aspect = 1 / aspect if turn.transpose else aspect

@@ -1,10 +1,10 @@
 """Clips kept as one image a frame, in a folder or a zip."""
 
 import io
-import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, Self
 
@@ -14,28 +14,13 @@ import numpy as np
 from gestured.cards import InputSpec
 from gestured.errors import BadMediaError, GesturedError, TooLargeError
 from gestured.inputs.limits import Limits
+from gestured.inputs.names import CLIP_SUFFIXES, are_frames, frames_among, with_suffix
 from gestured.inputs.pictures import Scaler, View
 from gestured.inputs.sampling import Indices
 from gestured.inputs.video import open_video
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 MAX_IMAGE_BYTES = 128 * 2**20
 MAX_ZIP_INDEX_BYTES = 16 * 2**20
-
-
-def is_hidden(name: str) -> bool:
-    """Whether a path is one of the files that desktops leave among people's own."""
-    return any(part.startswith(".") or part == "__MACOSX" for part in PurePosixPath(name).parts)
-
-
-def frame_names(names: Iterable[str]) -> list[str]:
-    """The images among these names, in the order people number them: 2 before 10."""
-    images = [
-        name
-        for name in names
-        if PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES and not is_hidden(name)
-    ]
-    return sorted(images, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(20), name.lower()))
 
 
 class _BoundedReads(io.BufferedIOBase):
@@ -53,32 +38,43 @@ class _BoundedReads(io.BufferedIOBase):
         return self._file.seek(offset, whence)
 
 
+def _several_clips(sign: str) -> BadMediaError:
+    return BadMediaError(f"{sign}; send one clip at a time.", "several_clips")
+
+
 class Stills:
     def __init__(
-        self, names: list[str], read: Callable[[str], bytes], limits: Limits, fps: float
+        self,
+        listing: list[str],
+        read: Callable[[str], bytes],
+        limits: Limits,
+        fps: float | None,
+        usual_fps: float,
     ) -> None:
+        """`usual_fps` is for frames whose names do not say when they were taken."""
+        if (clips := with_suffix(listing, CLIP_SUFFIXES)) and not are_frames(listing):
+            raise _several_clips(f"There are videos here, such as {clips[0]}, and not frames")
+        names, times = frames_among(listing)
         if not names:
             raise BadMediaError("There are no image files to use as frames.", "no_video")
-        limits.check_length(len(names) / fps, len(names))
-        self._names, self._read, self._limits = names, read, limits
-        self.times = np.arange(len(names)) / fps
-
-    @classmethod
-    def in_folder(cls, folder: Path, limits: Limits, fps: float) -> Self:
-        names = frame_names(path.name for path in folder.iterdir())
-        return cls(names, lambda name: (folder / name).read_bytes(), limits, fps)
-
-    @classmethod
-    def in_zip(cls, file: BinaryIO, limits: Limits, fps: float) -> Self:
-        archive = open_zip(file, limits)
-        names = frame_names(archive.namelist())
         if len(folders := sorted({str(PurePosixPath(name).parent) for name in names})) > 1:
-            raise BadMediaError(
-                f"The zip has frames in several folders ({folders[0]}, {folders[1]}); "
-                "send one clip at a time.",
-                "several_clips",
+            raise _several_clips(
+                f"There are frames in several folders ({folders[0]}, {folders[1]})"
             )
-        return cls(names, lambda name: read_member(archive, name, MAX_IMAGE_BYTES), limits, fps)
+        self._names, self._read, self._limits = names, read, limits
+        self.times = np.arange(len(names)) / (fps or usual_fps) if fps or times is None else times
+        limits.check_length(self.times[-1], len(names))
+
+    @classmethod
+    def in_folder(cls, folder: Path, limits: Limits, fps: float | None, usual_fps: float) -> Self:
+        listing = [path.name for path in folder.iterdir()]
+        return cls(listing, lambda name: (folder / name).read_bytes(), limits, fps, usual_fps)
+
+    @classmethod
+    def in_zip(cls, file: BinaryIO, limits: Limits, fps: float | None, usual_fps: float) -> Self:
+        archive = open_zip(file, limits)
+        read = partial(read_member, archive, max_bytes=MAX_IMAGE_BYTES)
+        return cls(archive.namelist(), read, limits, fps, usual_fps)
 
     def shaper(self, spec: InputSpec, view: View) -> Scaler:
         return Scaler(spec, view)

@@ -1,6 +1,7 @@
 """Video files. Headers are never trusted: a first pass over the packets finds the frame times."""
 
 import os
+import re
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from av.stream import Disposition
 
 from gestured.cards import InputSpec
 from gestured.errors import BadMediaError, UnsupportedMediaError
+from gestured.inputs import containers
 from gestured.inputs.decoding import DecoderMeter
 from gestured.inputs.limits import Limits
 from gestured.inputs.pictures import Scaler, View
@@ -24,6 +26,7 @@ VIDEO_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,gif,h264,hevc,ivf,mjpe
 IMAGE_FORMATS = "jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,pgm_pipe,ppm_pipe"
 UNTIMED_FORMATS = ("h264", "hevc", "mjpeg", "jpeg_pipe")
 DEFAULT_FPS, MAX_TRACKS = 25, 64
+LEAST_SLOWING = 1.9
 THREADED_PIXELS, MOST_THREADS = 2e8, 4
 """A clip with more pixels in all takes long enough to be worth spreading over cores."""
 LARGEST_THREADED = 4096 * 2304
@@ -55,16 +58,7 @@ def open_video(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer,
     try:
         container = av.open(_Nameless(file), "r", options=guard | formats, metadata_errors="ignore")
     except av.FFmpegError as error:
-        file.seek(0)
-        if file.read(8)[4:] == b"ftyp":
-            raise BadMediaError(
-                "The MP4 or MOV file has no readable index: it was cut short or is damaged.",
-                "truncated",
-            ) from error
-        raise UnsupportedMediaError(
-            "This is not a video in a supported format (MP4, MOV, WebM, MKV, AVI, MPEG-TS, GIF, "
-            "raw H.264 or H.265), nor a zip of frames."
-        ) from error
+        raise containers.why_unreadable(file) from error
     with container:
         tracks = [
             s for s in container.streams.video if Disposition.attached_pic not in s.disposition
@@ -87,23 +81,33 @@ def open_video(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer,
             ) from error
 
 
+def _high_speed(container: InputContainer) -> float:
+    """The rate at which Android says that it filmed, if that is one for slow motion; or else 0.
+
+    Ordinary videos have the tag too, and in poor light they really do have fewer frames.
+    """
+    tags = {name.lower(): value for name, value in container.metadata.items()}
+    match = re.fullmatch(r"\d{3,4}(\.\d*)?", tags.get("com.android.capture.fps", ""))
+    return float(match[0]) if match else 0
+
+
 class VideoFile:
     """A video's frame times, and its frames on demand."""
 
     def __init__(
         self, file: BinaryIO, limits: Limits, fps: float | None, needed: tuple[int, int]
     ) -> None:
-        """`needed` is the size that its pictures will be scaled to."""
+        """`fps` overrules the file. `needed` is the size that its pictures will be scaled to."""
         self._file, self._limits = file, limits
+        containers.check_whole(file)
         size = file.seek(0, os.SEEK_END)
         with open_video(file, limits) as (container, stream):
             self._pixel_aspect = stream.sample_aspect_ratio
             self._oversized = min(stream.width, stream.height) > 2 * max(needed)
             entries = stream.index_entries
             if len(entries) and entries[-1].pos + entries[-1].size > size:
-                raise BadMediaError(
-                    "The file was cut short: its index lists frames past its end.", "truncated"
-                )
+                raise containers.cut_short("its index lists frames past its end")
+            captured = _high_speed(container)
             tick = float(stream.time_base or 0)
             rate = fps or float(
                 stream.codec_context.framerate or stream.guessed_rate or DEFAULT_FPS
@@ -118,14 +122,21 @@ class VideoFile:
                 if packet.pts is None or (stamps and (stamps[-1] - packet.pts) * tick > 2):
                     timed = False
                 stamps.append(packet.pts or 0)
-                seconds = (stamps[-1] - stamps[0]) * tick if timed else len(stamps) / rate
-                limits.check_length(seconds, len(stamps))
+                played = (stamps[-1] - stamps[0]) * tick
+                limits.check_length(
+                    played if timed and not fps else len(stamps) / rate, len(stamps)
+                )
                 limits.check_work(pixels * len(stamps))
         unique = np.unique(stamps)
         self._stamps = unique if timed and len(unique) > 1 else None
-        self.times: Times = (
-            np.arange(len(stamps)) / rate if self._stamps is None else (unique - unique[0]) * tick
-        )
+        if self._stamps is None:
+            self.times: Times = np.arange(len(stamps)) / rate
+        elif fps:
+            self.times = np.arange(len(unique)) / fps
+        else:
+            self.times = (unique - unique[0]) * tick
+            if (slowed := captured * float(np.median(np.diff(self.times)))) > LEAST_SLOWING:
+                self.times /= slowed
 
     def shaper(self, spec: InputSpec, view: View) -> Scaler:
         return Scaler(spec, view, lambda: float(self._pixel_aspect or 1))

@@ -1,16 +1,14 @@
 """Answers for a whole clip."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
 
 from gestured.cards import Card
 from gestured.engines import Tensor
-from gestured.errors import InvalidRequestError
 from gestured.inputs.clips import Clip
-from gestured.inputs.pictures import Picture
-from gestured.inputs.sampling import Indices, fits_one_window, thin
+from gestured.inputs.sampling import Indices, fits_one_window
 from gestured.inputs.steps import Stepper
 from gestured.recognition.decisions import Decision, Detection, Options
 from gestured.recognition.jobs import Call, Job, encode
@@ -20,19 +18,12 @@ from gestured.stages import HEAD, summary_frames
 
 SCAN_CHUNK = 8
 """Frames decided on at once. It bounds memory, however long the clip."""
-MOST_FPS = 60
 LEAST_STEPS = 8
-
-
-def _samples(clip: Clip, wanted: Callable[[float], bool]) -> Iterator[tuple[Picture, float]]:
-    if clip.spec.patch:  # it passes over some pictures, and then wants the next instead
-        return clip.samples(thin(clip.times, MOST_FPS), wanted)
-    return clip.samples(thin(clip.times, clip.spec.fps))
 
 
 def _scan(card: Card, clip: Clip, options: Options, take: Callable[[Decision], None]) -> Job[None]:
     recogniser = open_recogniser(card, options)
-    for count, (picture, time) in enumerate(_samples(clip, recogniser.wants), 1):
+    for count, (picture, time) in enumerate(clip.as_stream(recogniser.wants), 1):
         recogniser.add(picture, time, clip.aspect)
         if count % SCAN_CHUNK == 0:
             for decision in (yield from recogniser.decide()):
@@ -42,11 +33,7 @@ def _scan(card: Card, clip: Clip, options: Options, take: Callable[[Decision], N
 
 
 def detect(card: Card, clip: Clip, options: Options) -> Job[list[Detection]]:
-    if card.none_label is None:
-        raise InvalidRequestError(
-            f"{card.name} has no label for no gesture, so it gives probabilities but no events.",
-            "no_events",
-        )
+    options.check(card, for_events=True)
     found: list[Detection] = []
     yield from _scan(card, clip, options, lambda decision: found.extend(decision.detections))
     return found
@@ -82,7 +69,7 @@ class _Strongest:
 def _summarise(card: Card, clip: Clip) -> Job[Tensor]:
     """Judge each person's part in the whole clip, and answer for the likeliest gesture."""
     stepper, people = Stepper(card.input.fps), People(card, summary_frames(card))
-    steps = (stepper.take(picture, time) for picture, time in _samples(clip, stepper.wants))
+    steps = (stepper.take(picture, time) for picture, time in clip.as_stream(stepper.wants))
     parts: dict[tuple[int, int], tuple[Tensor, ...]] = {}
     scene = 0
     while some := list(islice(filter(None, steps), SCAN_CHUNK)):

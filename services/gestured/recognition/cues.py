@@ -54,7 +54,6 @@ class Cues:
     def __init__(self, card: Card, threshold: float | None, quiet_until: float) -> None:
         self._labels, self._settings = card.labels, card.spotter
         self._thresholds = np.array(thresholds(card, threshold))
-        self._thresholds[[label == card.none_label for label in card.labels]] = math.inf
         self._lasting = {*card.spotter.sustained, *card.spotter.held, *card.spotter.turning}
         self._quiet_until = quiet_until
         self._runs: dict[str, _Run] = {}
@@ -103,12 +102,11 @@ class Cues:
         return Detection(label, float(probabilities[top]), start, time)
 
     def _fires(self, label: str, run: _Run, time: float, sure: bool, hand_moved: float) -> bool:
-        settings = self._settings
+        settings, least_s = self._settings, CONFIRM_LASTING_S if label in self._lasting else 0
+        confirmed = run.steps >= settings.confirm_steps and time - run.since >= least_s
         if label in settings.turning and run.fired is not None:
             due = abs(run.turned) >= math.pi
-        elif run.fired is not None or run.steps < settings.confirm_steps:
-            due = False
-        elif label in self._lasting and time - run.since < CONFIRM_LASTING_S:
+        elif run.fired is not None or not confirmed:
             due = False
         elif label in settings.held:
             due = sure and time - run.since >= settings.dwell_s and time - hand_moved < ARRIVAL_S

@@ -7,6 +7,7 @@ from gestured.errors import BadMediaError
 from gestured.inputs.live import FrameDecoder, Wanted
 from gestured.inputs.pictures import Picture
 from gestured.recognition.backlog import STALE_S, Waiting
+from gestured.recognition.clock import ClockCheck
 from gestured.recognition.decisions import Decision, Recogniser
 from gestured.recognition.jobs import Job
 from gestured.recognition.outages import Outages, PictureState
@@ -36,6 +37,7 @@ class Pipeline:
         """Without `max_lag_s`, nothing is dropped."""
         self.decoder, self.recogniser, self._max_lag_s = decoder, recogniser, max_lag_s
         self._outages = None if recogniser.card.input.probe else Outages()
+        self._clock = ClockCheck(recogniser.card.input.fps)
 
     def process(
         self,
@@ -54,20 +56,22 @@ class Pipeline:
             outcome.dropped, frames = lost + len(frames) - len(recent), recent
         if outcome.dropped:
             decoder.lose_track()
-        used = 0
+        used, mistimed = 0, None
         for index, frame in enumerate(frames):
             if index and (used > MAX_LIVE_STEPS or time_is_up()):
                 outcome.left = list(frames)[index:]
                 break
             late = self._is_late(frame, frames[-1], now)
             wanted: Wanted = (lambda _: False) if late else wants
-            outcome.dropped += late
+            fault = self._clock.fault(frame.packet.time, frame.arrived if live else None)
+            mistimed = fault or mistimed
+            outcome.dropped += late or bool(fault)
             if self._add(outcome, decoder.decode(frame.packet, wanted)):
                 used, outcome.arrived = used + 1, outcome.arrived or frame.arrived
         if last and not outcome.left:
             self._add(outcome, decoder.flush(wants))
         if outcome.dropped:
-            outcome.reason = "Frames were late, so the oldest were dropped."
+            outcome.reason = mistimed or "Frames were late, so the oldest were dropped."
         outcome.decisions = yield from self.recogniser.decide()
         return outcome
 

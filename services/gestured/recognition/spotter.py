@@ -25,8 +25,12 @@ SUSTAIN_S = 1.5
 
 
 def thresholds(card: Card, asked: float | None) -> list[float]:
-    own = card.spotter.label_thresholds
-    return [asked or own.get(label, card.spotter.threshold) for label in card.labels]
+    """For each label. One that is never an event cannot reach its own."""
+    own, silent = card.spotter.label_thresholds, card.idle_labels or card.labels
+    return [
+        math.inf if label in silent else asked or own.get(label, card.spotter.threshold)
+        for label in card.labels
+    ]
 
 
 def onset(history: Iterable[tuple[float, float]], lately_s: float = RECENT_S) -> float:
@@ -54,9 +58,8 @@ class Spotter:
 
     def leader(self, probabilities: Tensor) -> int | None:
         """The gesture that is likely enough to act on, if there is one."""
-        top, card = int(probabilities.argmax()), self._card
-        is_gesture = card.none_label not in (None, card.labels[top])
-        return top if is_gesture and probabilities[top] >= self._thresholds[top] else None
+        top = int(probabilities.argmax())
+        return top if probabilities[top] >= self._thresholds[top] else None
 
     def restart(self) -> None:
         """What follows does not follow on."""

@@ -76,6 +76,8 @@ class ClassifyRequest(_message.Message):
     CLIP_FIELD_NUMBER: _builtins.int
     MIRRORED_FIELD_NUMBER: _builtins.int
     FPS_FIELD_NUMBER: _builtins.int
+    ROTATE_FIELD_NUMBER: _builtins.int
+    CROP_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name; empty for the default."""
     version: _builtins.int
@@ -85,7 +87,13 @@ class ClassifyRequest(_message.Message):
     mirrored: _builtins.bool
     """The picture is a mirror image."""
     fps: _builtins.float
-    """The rate of frames that have no times of their own; 0 for the model's."""
+    """The rate at which the frames were captured; 0 for the clip's own, or else the model's."""
+    rotate: _builtins.int
+    """Degrees clockwise that turn the picture upright: 0, 90, 180 or 270."""
+    @_builtins.property
+    def crop(self) -> Global___Crop:
+        """Look only at this part of the picture."""
+
     def __init__(
         self,
         *,
@@ -94,10 +102,12 @@ class ClassifyRequest(_message.Message):
         clip: _builtins.bytes = ...,
         mirrored: _builtins.bool = ...,
         fps: _builtins.float = ...,
+        rotate: _builtins.int = ...,
+        crop: Global___Crop | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["crop", b"crop"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "fps", b"fps", "mirrored", b"mirrored", "model", b"model", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "crop", b"crop", "fps", b"fps", "mirrored", b"mirrored", "model", b"model", "rotate", b"rotate", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -353,6 +363,8 @@ class Configuration(_message.Message):
     REPLAY_FIELD_NUMBER: _builtins.int
     RESUME_FIELD_NUMBER: _builtins.int
     HANDS_FIELD_NUMBER: _builtins.int
+    ROTATE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name; empty for the default."""
     version: _builtins.int
@@ -369,6 +381,12 @@ class Configuration(_message.Message):
     """The frames are a recording: the server slows the sender down rather than drop any."""
     hands: _builtins.bool
     """Send Hands at every step. The model must track hands."""
+    rotate: _builtins.int
+    """Degrees clockwise that turn the picture upright: 0, 90, 180 or 270. The crop and the mirroring
+    apply after it.
+    """
+    name: _builtins.str
+    """Your name for this car or camera, of at most 128 characters. It need not be unique."""
     @_builtins.property
     def crop(self) -> Global___Crop:
         """Look only at this part of the picture."""
@@ -379,7 +397,7 @@ class Configuration(_message.Message):
 
     @_builtins.property
     def resume(self) -> Global___Resume:
-        """Go on with an earlier stream. Its model, release, mirroring, crop, threshold and labels stay."""
+        """Go on with an earlier stream. It keeps its name, its release and how its pictures are judged."""
 
     def __init__(
         self,
@@ -395,10 +413,12 @@ class Configuration(_message.Message):
         replay: _builtins.bool = ...,
         resume: Global___Resume | None = ...,
         hands: _builtins.bool = ...,
+        rotate: _builtins.int = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["crop", b"crop", "resume", b"resume"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["crop", b"crop", "encoding", b"encoding", "hands", b"hands", "labels", b"labels", "mirrored", b"mirrored", "model", b"model", "probabilities", b"probabilities", "replay", b"replay", "resume", b"resume", "threshold", b"threshold", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["crop", b"crop", "encoding", b"encoding", "hands", b"hands", "labels", b"labels", "mirrored", b"mirrored", "model", b"model", "name", b"name", "probabilities", b"probabilities", "replay", b"replay", "resume", b"resume", "rotate", b"rotate", "threshold", b"threshold", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -406,7 +426,7 @@ Global___Configuration: _TypeAlias = Configuration  # noqa: Y015
 
 @_typing.final
 class Crop(_message.Message):
-    """A rectangle, in fractions of the picture as it is sent."""
+    """A rectangle, in fractions of the upright picture."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -475,7 +495,7 @@ class Frame(_message.Message):
     WIDTH_FIELD_NUMBER: _builtins.int
     HEIGHT_FIELD_NUMBER: _builtins.int
     time_us: _builtins.int
-    """When it was captured, on any steady clock of the sender's."""
+    """When it was captured, in microseconds, on any steady clock of the sender's."""
     data: _builtins.bytes
     """Its bytes."""
     width: _builtins.int
@@ -819,7 +839,7 @@ class Skipped(_message.Message):
     CORRUPT_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     dropped: _builtins.int
-    """Frames dropped because they were late, or the model could not be reached."""
+    """Frames dropped because they were late or wrongly timed, or the model could not be reached."""
     corrupt: _builtins.int
     """Frames that could not be decoded."""
     reason: _builtins.str

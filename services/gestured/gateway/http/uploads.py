@@ -7,27 +7,28 @@ from contextlib import aclosing, asynccontextmanager
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, BinaryIO, TypeVar, cast
 
-from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, Field, ValidationError
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic import BaseModel, Field
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import Headers, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from gestured.answers import Classification
-from gestured.cards import Card
-from gestured.errors import InvalidRequestError, OverloadedError, explain
+from gestured.cards import Card, Strict
+from gestured.errors import InvalidRequestError, OverloadedError
 from gestured.gateway.admission import Lease
 from gestured.gateway.clip_queue import Upload
 from gestured.gateway.gateway import Gateway
 from gestured.gateway.http.middleware import Principal, TheGateway
+from gestured.gateway.http.queries import refuse_repeats
 from gestured.inputs.limits import MAX_FPS, MIN_FPS
-from gestured.recognition.decisions import Options
+from gestured.recognition.decisions import Degrees, Options
 from gestured.settings import split_list
 from gestured.store import Event
 
 T = TypeVar("T")
-router = APIRouter(prefix="/v1", tags=["clips"])
+router = APIRouter(prefix="/v1", tags=["clips"], dependencies=[Depends(refuse_repeats)])
 
 IN_MEMORY_BYTES = 2**20
 """A larger upload goes to a temporary file that has no name, and so vanishes when closed."""
@@ -47,36 +48,36 @@ CLIP_BODY = {
 }
 
 
-class ClipQuery(BaseModel):
+class ClipQuery(Strict):
     model: str | None = Field(default=None, max_length=64, examples=["hands"])
     version: int | None = Field(default=None, ge=1, description="By default the newest release.")
     mirrored: bool = Field(default=False, description="The picture is a mirror image.")
+    rotate: Degrees = Degrees.UPRIGHT
     crop: str | None = Field(
         default=None,
-        description="left,top,width,height, as fractions of the picture.",
+        description="left,top,width,height, as fractions of the upright picture.",
         examples=["0,0,1,1"],
     )
     fps: float | None = Field(
-        default=None, ge=MIN_FPS, le=MAX_FPS, description="For frames with no times of their own."
+        default=None,
+        ge=MIN_FPS,
+        le=MAX_FPS,
+        description="The rate at which the frames were captured, whatever the file says.",
     )
 
     def options(self, **more: object) -> Options:
-        sides = self.crop.split(",") if self.crop else []
-        if len(sides) not in (0, 4):
-            raise InvalidRequestError("crop is four numbers: left,top,width,height.")
-        crop = dict(zip(("left", "top", "width", "height"), sides, strict=False)) or None
-        try:
-            return Options.model_validate({"mirrored": self.mirrored, "crop": crop, **more})
-        except ValidationError as error:
-            raise InvalidRequestError(explain(error.errors())) from error
+        sides = self.crop.split(",") if self.crop else None
+        return Options.of(sides, mirrored=self.mirrored, rotate=self.rotate, **more)
 
 
 class DetectQuery(ClipQuery):
     threshold: float | None = Field(default=None, gt=0, le=1, description="By default the card's.")
-    labels: str = Field(default="", description="Report only these gestures, separated by commas.")
+    labels: list[str] = Field(
+        default=[], description="Report only these gestures. Repeat it, or use commas."
+    )
 
     def options(self, **more: object) -> Options:
-        return super().options(threshold=self.threshold, labels=split_list(self.labels))
+        return super().options(threshold=self.threshold, labels=split_list(",".join(self.labels)))
 
 
 class Detections(BaseModel):

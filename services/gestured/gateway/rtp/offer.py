@@ -2,9 +2,17 @@
 
 import base64
 import binascii
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, IPvAnyAddress, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    IPvAnyAddress,
+    field_validator,
+    model_validator,
+)
 
 from gestured.cards import Strict
 
@@ -13,6 +21,8 @@ CLOCK_HZ = 90_000
 SRTP_SUITE = "AES_CM_128_HMAC_SHA1_80"
 SRTP_KEY_BYTES = 30
 JPEG_PAYLOAD_TYPE, DYNAMIC_PAYLOAD_TYPE = 26, 96
+RTCP_TYPES = range(192, 224)
+"""In the byte that holds RTP's marker and payload type (RFC 5761)."""
 
 
 def _is_base64(text: str) -> str:
@@ -29,7 +39,7 @@ ParameterSet = Annotated[str, Field(min_length=4, max_length=1024), AfterValidat
 class RtpRequest(Strict):
     codec: Codec
     payload_type: int | None = Field(
-        default=None, ge=96, le=127, description="By default 96, or 26 for JPEG."
+        default=None, ge=0, le=127, description="By default 96, or 26 for JPEG. Not 64 to 95."
     )
     sender: IPvAnyAddress | None = Field(
         default=None,
@@ -46,6 +56,23 @@ class RtpRequest(Strict):
     parameter_sets: tuple[ParameterSet, ...] = Field(
         default=(), max_length=8, description="VPS, SPS and PPS in base64, if not sent in band."
     )
+
+    @field_validator("parameter_sets", mode="before")
+    @classmethod
+    def _split(cls, given: object) -> object:
+        """An SDP joins them with commas, or for H.265 gives each as `sprop-NAME=...;`."""
+        texts = [given] if isinstance(given, str) else given
+        if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+            return given
+        parts = (part.strip() for text in texts for part in re.split("[,;]", text))
+        return [re.sub("^sprop-[a-z-]+=", "", part) for part in parts if part]
+
+    @field_validator("payload_type")
+    @classmethod
+    def _is_not_rtcp(cls, number: int | None) -> int | None:
+        if number is not None and number | 0x80 in RTCP_TYPES:
+            raise ValueError("64 to 95 cannot be told from RTCP")
+        return number
 
     @model_validator(mode="after")
     def _fits_codec(self) -> Self:

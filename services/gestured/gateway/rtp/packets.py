@@ -52,6 +52,9 @@ class JitterBuffer:
     def belongs(self, packet: RtpPacket) -> bool:
         return -MAX_MISORDER < wrapped_difference(packet.sequence, self._next, 16) < MAX_DROPOUT
 
+    def has_passed(self, packet: RtpPacket) -> bool:
+        return self._opens is None and wrapped_difference(packet.sequence, self._next, 16) < 0
+
     def add(self, packet: RtpPacket, now: float) -> None:
         place = self._next + wrapped_difference(packet.sequence, self._next, 16)
         if self._opens is not None:

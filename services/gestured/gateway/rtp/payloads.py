@@ -4,13 +4,16 @@ import struct
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+import av
 import cv2
 import numpy as np
 
+from gestured.errors import BadMediaError
+from gestured.inputs.annex_b import START_CODE
 from gestured.inputs.live import jpeg_segments
 
 Payloads = Sequence[bytes | None]
-START_CODE = b"\0\0\0\1"
+MOST_SIZES = 4
 
 
 def _aggregated(body: bytes) -> Iterator[bytes]:
@@ -66,11 +69,24 @@ def _standard(quality: int, marker: int) -> list[bytes]:
     return [body for found, body in jpeg_segments(sample[1].tobytes()) if found == marker]
 
 
+def _fills(jpeg: bytes) -> bool:
+    """Whether a JPEG has all the data that its size calls for."""
+    codec = av.CodecContext.create("mjpeg", "r")
+    assert isinstance(codec, av.VideoCodecContext)
+    codec.options, codec.thread_count = {"err_detect": "explode", "lowres": "3"}, 1
+    (packet := av.Packet(len(jpeg))).update(jpeg)
+    try:
+        return bool(codec.decode(packet))
+    except av.FFmpegError:
+        return False
+
+
 class JpegAssembler:
     """RFC 2435 sends only the scan; this puts a file's headers back around it."""
 
     def __init__(self) -> None:
         self._tables: dict[int, bytes] = {}
+        self._overflows: dict[tuple[int, int], bool] = {}
 
     def __call__(self, payloads: Payloads) -> bytes:
         """Empty if any part is missing."""
@@ -98,15 +114,28 @@ class JpegAssembler:
             return b""
         luma, chroma = tables[:64], tables[64:128] or tables[:64]
         components = bytes([3, 1, 0x22 if kind & 1 else 0x21, 0, 2, 0x11, 1, 3, 0x11, 1])
-        return b"".join(
-            [
+
+        def file(rows: int) -> bytes:
+            parts = [
                 b"\xff\xd8",
                 _segment(0xDB, b"\0" + luma + b"\1" + chroma),
                 _segment(0xDD, whole[0][8:10]) if kind & 64 else b"",
-                _segment(0xC0, struct.pack(">BHH", 8, height * 8, width * 8) + components),
+                _segment(0xC0, struct.pack(">BHH", 8, rows, width * 8) + components),
                 *(_segment(0xC4, table) for table in _standard(50, 0xC4)),
                 _segment(0xDA, bytes([3, 1, 0, 2, 0x11, 3, 0x11, 0, 63, 0])),
-                scan.removesuffix(b"\xff\xd9"),
+                bytes(scan.removesuffix(b"\xff\xd9")),
                 b"\xff\xd9",
             ]
-        )
+            return b"".join(parts)
+
+        # A side is one byte of eighths. Past that, senders give 0 or let it wrap, and then the
+        # scan holds at least twice what the size says.
+        if (width, height) not in self._overflows and len(self._overflows) < MOST_SIZES:
+            self._overflows[width, height] = not (width and height) or _fills(
+                file(height * 12 + 16)
+            )
+        if self._overflows.get((width, height)):
+            raise BadMediaError(
+                "RTP cannot carry JPEG over 2040 pixels wide or high. Scale it down, or use H.264."
+            )
+        return file(height * 8)

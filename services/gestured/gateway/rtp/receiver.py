@@ -16,7 +16,6 @@ from gestured.gateway.rtp.session import Session
 from gestured.gateway.stream import Stream
 from gestured.settings import Settings
 
-_RTCP_TYPES = range(192, 224)
 _RECEIVED, _LOST, _REJECTED = map(metrics.RTP_PACKETS.labels, ("received", "lost", "rejected"))
 
 
@@ -37,10 +36,16 @@ class Receiver:
             packet = packets.parse(self._srtp.unprotect(data) if self._srtp else data)
         except (pylibsrtp.Error, ValueError):
             return None
-        return packet if packet and packet.payload_type == self._payload_type else None
+        if packet and packet.payload_type != self._payload_type:
+            self._stream.counters.skip_reason = (
+                f"Packets have payload type {packet.payload_type}, not {self._payload_type}. "
+                "Open the stream with that `payload_type`."
+            )
+            return None
+        return packet
 
     def receive(self, data: bytes, from_sender: bool) -> None:
-        if len(data) > 1 and data[1] in _RTCP_TYPES:
+        if len(data) > 1 and data[1] in offer.RTCP_TYPES:
             return
         counters, packet = self._stream.counters, self._admit(data) if from_sender else None
         if packet and self._session.add(packet, time.monotonic()):
@@ -84,7 +89,7 @@ class Receivers:
             key = base64.b64encode(secrets.token_bytes(offer.SRTP_KEY_BYTES)).decode()
         sender = plain(str(request.sender or caller)) if request.sender or not key else None
         usual = offer.JPEG_PAYLOAD_TYPE if request.codec == "jpeg" else offer.DYNAMIC_PAYLOAD_TYPE
-        payload_type = request.payload_type or usual
+        payload_type = usual if request.payload_type is None else request.payload_type
         parameter_sets = [base64.b64decode(text) for text in request.parameter_sets]
         session = Session(request.codec, self._settings.rtp_jitter_ms / 1000, parameter_sets)
         receiver, owner = Receiver(stream, session, payload_type, key), stream.record.owner
