@@ -55,7 +55,7 @@ class Logs:
 
     async def __call__(self, retention_s=60, settle_s=0):
         self._made.append(
-            log := EventLog(retention_s, self._url and RedisStore(self._url), settle_s)
+            log := EventLog(retention_s, self._url and RedisStore(self._url, retention_s), settle_s)
         )
         await log.check()
         return log
@@ -197,7 +197,7 @@ async def test_a_redis_that_cannot_be_written_to_is_down_until_it_can(
     redis_server, admin, fault, caplog
 ):
     caplog.set_level(logging.INFO, "gestured")
-    log = EventLog(60, store := RedisStore(redis_server.url))
+    log = EventLog(60, store := RedisStore(redis_server.url, 60))
     await append(log, RECORD, 1)
     if fault == "full":
         admin.config_set("maxmemory", 1)
@@ -231,6 +231,45 @@ async def test_what_the_first_release_stored_opens(shared, admin):
     assert await log.events("a", 0) == events(2, 3)
 
 
+async def feed_of(log, after=0):
+    page = await log.feed(RECORD.owner, after, 100)
+    return [(event.stream, event.sequence) for event in page.events]
+
+
+@in_loop
+async def test_a_feed_holds_its_owners_events_and_says_what_it_dropped(make, monkeypatch):
+    for module in ("feeds", "redis"):
+        monkeypatch.setattr(f"gestured.store.{module}.MAX_FEED", 3)
+    log = await make()
+    await append(log, RECORD, 1, 1)
+    await append(log, changed(id="theirs", owner="key:y"), 1)
+    await append(log, changed(id="b", name="van 7"), 1)
+    await append(log, RECORD, 2)
+    (first, second, third), trimmed = await log.feed(RECORD.owner, 0, 100)
+    assert (second.name, second.hand, trimmed) == ("van 7", events(1)[0].hand, 0)
+    assert await feed_of(log, first.id) == [("b", 1), ("a", 2)]
+    await append(log, RECORD, 3, 4)
+    assert await log.feed(RECORD.owner, 0, 1) == ([third], second.id)
+
+
+@in_loop
+async def test_a_feed_outlasts_redis_with_the_same_ids(shared, redis_server):
+    one, two = await shared(), await shared()
+    await append(one, RECORD, 1)
+    await append(two, changed(id="b"), 1)
+    before = (await one.feed(RECORD.owner, 0, 100)).events
+    redis_server.kill()
+    await append(one, RECORD, 2)
+    with pytest.raises(UnavailableError, match="Redis is unreachable"):
+        await feed_of(one)
+    redis_server.start()
+    await one.check()
+    await two.check()
+    assert (await two.feed(RECORD.owner, 0, 2)).events == before
+    assert await feed_of(two, before[-1].id) == [("a", 2)]
+    assert sorted(await two.ids_of(RECORD.owner)) == ["a", "b"]
+
+
 class Connection:
     """A stream's hold on one gateway's log."""
 
@@ -255,10 +294,17 @@ async def test_any_order_of_faults_delivers_each_stored_event_once_and_in_order(
     async def trial(rng):
         logs, stored, received, stale = [await shared() for _ in range(3)], [], [], []
         listening, emptied, epoch = ExitStack(), False, 0
+        fed, cursor, killed = [], 0, False
 
         async def catch_up():
             for log in rng.sample(logs, len(logs)):
                 await log.check()
+
+        async def read_feed():
+            nonlocal cursor
+            for event in (await rng.choice(logs).feed(RECORD.owner, cursor, 1000)).events:
+                fed.append(event.label)
+                cursor = event.id
 
         async def resume():
             nonlocal epoch
@@ -278,9 +324,9 @@ async def test_any_order_of_faults_delivers_each_stored_event_once_and_in_order(
         holder = await resume()
         for step in range(40):
             action = rng.choice(
-                ["event"] * 4 + ["stale", "resume", "drop", "kill", "empty", "check"]
+                ["event"] * 4 + ["stale", "resume", "drop", "kill", "empty", "check", "feed"]
             )
-            if emptied and action in ("resume", "kill"):  # as `check_settled` makes a resume wait
+            if emptied and action in ("resume", "kill", "feed"):  # `check_settled` makes these wait
                 await catch_up()
                 emptied = False
             if action == "event":
@@ -292,11 +338,14 @@ async def test_any_order_of_faults_delivers_each_stored_event_once_and_in_order(
             elif action == "empty":
                 admin.flushall()
                 emptied = True
+            elif action == "feed":
+                await read_feed()
             elif action == "check":
                 await rng.choice(logs).check()
             elif action in ("resume", "kill"):
                 stale.append(holder)
                 if action == "kill":
+                    killed = True
                     dead, logs[index] = logs[index := rng.randrange(3)], await shared()
                     stale = [connection for connection in stale if connection.log is not dead]
                 holder = await resume()
@@ -305,6 +354,10 @@ async def test_any_order_of_faults_delivers_each_stored_event_once_and_in_order(
         await resume()
         assert [event.sequence for event in stored] == list(range(1, len(stored) + 1))
         assert [await log.events("a", 0) for log in logs] == [stored] * 3
+        await read_feed()
+        # What only a killed gateway knew of the feed is lost, if Redis is then emptied.
+        kept = [event.label for event in stored if event.label in fed or not killed]
+        assert [label for label in fed if label != "stale"] == kept
 
     for seed in range(30):
         admin.flushall()

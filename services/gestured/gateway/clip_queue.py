@@ -17,7 +17,7 @@ from gestured.recognition import clips
 from gestured.recognition.decisions import Options
 from gestured.recognition.jobs import Job, run
 from gestured.settings import Settings
-from gestured.store import Event
+from gestured.store import Event, numbered
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ class ClipQueue:
         found, _ = await self._work(upload, file, lambda clip: clips.detect(card, clip, options))
         for detection in found:
             metrics.EVENTS.labels(card.name, detection.label).inc()
-        return [Event(sequence=n, **detection._asdict()) for n, detection in enumerate(found, 1)]
+        return numbered(found)
 
     async def _work(
         self, upload: Upload, file: BinaryIO, job: Callable[[Clip], Job[T]]

@@ -43,7 +43,7 @@ class Gateway:
         if settings.redis:
             from gestured.store import redis
 
-            self._redis = redis.RedisStore(settings.redis)
+            self._redis = redis.RedisStore(settings.redis, settings.retention_s)
             metrics.DEPENDENCY_UP.labels("redis").set_function(lambda: bool(self.redis_healthy))
         self.log = EventLog(settings.retention_s, self._redis)
         self.clips = ClipQueue(engine, settings, self.admission)

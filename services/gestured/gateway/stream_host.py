@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass, replace
 
 from gestured.cards import Card
@@ -29,10 +29,10 @@ from gestured.recognition.pipeline import Pipeline
 from gestured.recognition.stream import open_recogniser
 from gestured.repository import Release
 from gestured.settings import Settings
-from gestured.store import Event, Record, Transport
+from gestured.store import Event, FeedPage, Record, Transport
 from gestured.store.log import EventLog
 
-SAVES_AT_ONCE = 8
+SAVES_AT_ONCE, LOADS_AT_ONCE = 8, 100
 POLL_S, WAKE_S = 0.1, 1.0
 """A follower looks this often at a stream on another gateway, and at least this often at any."""
 
@@ -80,9 +80,12 @@ class StreamHost:
         self._tasks: set[asyncio.Task[None]] = set()
         self._draining = False
 
-    async def open(self, connection: Connection, card: Card, options: Options) -> Stream:
+    async def open(
+        self, connection: Connection, card: Card, options: Options, name: str | None = None
+    ) -> Stream:
         record = Record(
-            id=secrets.token_hex(16),
+            id=f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}",  # which sorts by age
+            name=name or None,
             owner=connection.principal,
             transport=connection.transport,
             model=card.name,
@@ -174,7 +177,10 @@ class StreamHost:
         record = await self._log.load(stream_id)
         if record is None or record.owner != principal:
             raise NotFoundError("There is no such stream; it may have expired.", "unknown_stream")
-        if (hosted := self._here.get(stream_id)) and hosted.stream.record.epoch == record.epoch:
+        return self._as_now(record)
+
+    def _as_now(self, record: Record) -> Record:
+        if (hosted := self._here.get(record.id)) and hosted.stream.record.epoch == record.epoch:
             now = {"counters": hosted.stream.counters.model_copy()}
             # However late its heartbeat is, a stream that runs here is not lost.
             lost = record.end_reason == "gateway_lost"
@@ -183,14 +189,44 @@ class StreamHost:
             )
         return record
 
+    async def records(self, principal: str, before: str | None) -> AsyncIterator[Record]:
+        """The principal's streams, newest first."""
+        ids = [i for i in await self._log.ids_of(principal) if before is None or i < before]
+        ids.sort(reverse=True)
+        for at in range(0, len(ids), LOADS_AT_ONCE):
+            for record in filter(None, await self._log.load_all(ids[at : at + LOADS_AT_ONCE])):
+                yield self._as_now(record)
+            await asyncio.sleep(0)
+
+    async def _wakings(self, principal: str, topic: str) -> AsyncGenerator[None, None]:
+        """Now, and whenever there may be news, for as long as the principal is served."""
+        news = asyncio.Event()
+        with self._log.subscribe(topic, lambda *_: news.set()):
+            while not self._draining and not self._access.is_revoked(principal):
+                news.clear()
+                yield
+                only_here = topic in self._here or not self._settings.redis
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(news.wait(), WAKE_S if only_here else POLL_S)
+
+    async def follow_feed(self, principal: str, after: int) -> AsyncIterator[FeedPage]:
+        """Pages of all the principal's events, some of them empty. It outwaits Redis."""
+        async with contextlib.aclosing(self._wakings(principal, principal)) as wakings:
+            async for _ in wakings:
+                with contextlib.suppress(UnavailableError):
+                    while (page := await self._log.feed(principal, after, LOADS_AT_ONCE)).events:
+                        yield page
+                        after = page.events[-1].id
+                        await asyncio.sleep(0)
+                    yield page
+                yield FeedPage((), 0)
+
     async def follow(
         self, principal: str, stream_id: str, after: int
     ) -> AsyncIterator[Event | Record | None]:
         """Each event, then the record once the stream has stopped. None comes now and then."""
-        news = asyncio.Event()
-        with self._log.subscribe(stream_id, lambda *_: news.set()):
-            while not self._draining and not self._access.is_revoked(principal):
-                news.clear()
+        async with contextlib.aclosing(self._wakings(principal, stream_id)) as wakings:
+            async for _ in wakings:
                 # The state is read first, so that a stream's last events are sent before its end.
                 record = await self.find(principal, stream_id)
                 for event in await self._log.events(stream_id, after):
@@ -200,10 +236,6 @@ class StreamHost:
                     yield record
                     return
                 yield None
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(
-                        news.wait(), WAKE_S if stream_id in self._here else POLL_S
-                    )
 
     async def close(self, principal: str, stream_id: str) -> None:
         """A stream on another gateway finds out within a second."""

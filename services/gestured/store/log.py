@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gestured.errors import UnavailableError
-from gestured.store import LEASE_S, MAX_EVENTS, Event, Record
+from gestured.store import LEASE_S, MAX_EVENTS, Event, FeedEvent, FeedPage, Record
+from gestured.store.feeds import Feeds
 from gestured.store.memory import Entry, MemoryStore
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ class EventLog:
         self, retention_s: float, shared: "RedisStore | None" = None, settle_s: float = SETTLE_S
     ) -> None:
         self._local, self._shared = MemoryStore(retention_s), shared
+        self._feeds = Feeds(retention_s)
+        self._feeds_behind: set[str] = set()
         self._retention_s, self._settle_s, self._settled_at = retention_s, settle_s, 0.0
         self._behind: dict[str, None] = {}
         """Streams that Redis may not be up to date with. The last is refilled first."""
@@ -38,18 +41,20 @@ class EventLog:
         self._subscribers: dict[str, list[Subscriber]] = {}
 
     @contextlib.contextmanager
-    def subscribe(self, stream_id: str, subscriber: Subscriber) -> Iterator[None]:
-        self._subscribers.setdefault(stream_id, []).append(subscriber)
+    def subscribe(self, topic: str, subscriber: Subscriber) -> Iterator[None]:
+        """`topic` is a stream's id, or an owner for all of its streams."""
+        self._subscribers.setdefault(topic, []).append(subscriber)
         try:
             yield
         finally:
-            self._subscribers[stream_id].remove(subscriber)
-            if not self._subscribers[stream_id]:
-                del self._subscribers[stream_id]
+            self._subscribers[topic].remove(subscriber)
+            if not self._subscribers[topic]:
+                del self._subscribers[topic]
 
     def _publish(self, record: Record, event: Event | None) -> None:
-        for subscriber in list(self._subscribers.get(record.id, ())):
-            subscriber(record, event)
+        for topic in (record.id, record.owner):
+            for subscriber in list(self._subscribers.get(topic, ())):
+                subscriber(record, event)
 
     def _lock(self, stream_id: str) -> asyncio.Lock:
         return self._locks.setdefault(stream_id, asyncio.Lock())
@@ -61,8 +66,11 @@ class EventLog:
             if record.epoch < entry.record.epoch + (entry.standing == "replaced"):
                 return None
             if record.epoch > entry.record.epoch:
-                entry = Entry(record, "taking", entry.events.copy())
+                entry = Entry(record, "taking", entry.events.copy(), unfed=entry.unfed.copy())
+            if event and event.sequence > entry.last:
+                self._feed(entry, FeedEvent.of(record, event))
             if not await self._share(entry, record, event, self._retention_s):
+                entry.unfed.clear()
                 await self._adopt(record.id)
                 return None
             entry.record = record
@@ -75,6 +83,12 @@ class EventLog:
             if record.state != "live":
                 self._publish(record, None)
             return entry.last
+
+    def _feed(self, entry: Entry, event: FeedEvent) -> None:
+        if self._shared:
+            entry.unfed.append(event)
+        else:
+            self._feeds.add(entry.record.owner, event)
 
     async def _share(self, entry: Entry, record: Record, event: Event | None, ttl_s: float) -> bool:
         """Bring Redis up to date. False if it refuses; True if it agrees or cannot be asked."""
@@ -89,12 +103,14 @@ class EventLog:
                 entry.events = _merge(await shared.events(record.id, 0), entry.events)
                 entry.standing = "holding"
             new = [event] if event and event.sequence > entry.last else []
-            held = await shared.save(record, entry.standing, new, entry.last, ttl_s)
-            if held is not None and held < entry.last:
+            saved = await shared.save(record, entry.standing, new, entry.last, ttl_s, entry.unfed)
+            if saved and (held := saved.last) < entry.last:
                 missing = entry.after(held) + new
-                held = await shared.save(record, entry.standing, missing, held, ttl_s)
+                saved = await shared.save(record, entry.standing, missing, held, ttl_s, entry.unfed)
+            for given_id in saved.ids if saved else ():
+                self._feeds.add(record.owner, entry.unfed.popleft(), given_id)
             self._behind.pop(record.id, None)
-            return held is not None
+            return saved is not None
         return True
 
     async def _adopt(self, stream_id: str) -> None:
@@ -102,27 +118,35 @@ class EventLog:
         if not (self._shared and (entry := self._local.get(stream_id))):
             return
         with self._shared.guard():
-            record = await self._shared.load(stream_id)
+            (record,) = await self._shared.load([stream_id])
             if record and record.epoch > entry.record.epoch:
                 entry.events = _merge(await self._shared.events(stream_id, 0), ())
                 entry.record, entry.standing = record, "replaced"
+                entry.unfed.clear()
                 self._publish(record, None)
 
     async def load(self, stream_id: str) -> Record | None:
-        entry = self._local.get(stream_id)
-        record = entry.record if entry else None
+        return (await self.load_all([stream_id]))[0]
+
+    async def load_all(self, stream_ids: Sequence[str]) -> list[Record | None]:
+        shared: Sequence[Record | None] = [None] * len(stream_ids)
         if self._shared:
             with self._shared.guard():
-                shared = await self._shared.load(stream_id)
-                held_here = entry and entry.standing != "replaced"
-                if shared and not (record and shared.epoch < record.epoch + bool(held_here)):
-                    record = shared
+                shared = await self._shared.load(stream_ids)
+        return list(map(self._latest, stream_ids, shared))
+
+    def _latest(self, stream_id: str, shared: Record | None) -> Record | None:
+        entry = self._local.get(stream_id)
+        record = entry.record if entry else None
+        held_here = entry and entry.standing != "replaced"
+        if shared and not (record and shared.epoch < record.epoch + bool(held_here)):
+            record = shared
         if record and record.state == "live" and time.time() - record.saved_at > LEASE_S:
             return record.model_copy(update={"state": "ended", "end_reason": "gateway_lost"})
         return record
 
     async def check_settled(self) -> None:
-        """Before resuming: Redis may just have lost the stream, or that it moved or was closed."""
+        """Redis may just have lost a stream, or that it moved or was closed, or part of a feed."""
         if self._shared and self._shared.healthy:
             await self._hear_from_redis()
             if self._shared.healthy and time.monotonic() < self._settled_at:
@@ -139,6 +163,25 @@ class EventLog:
                 shared = await self._shared.events(stream_id, after)
         entry = self._local.get(stream_id)
         return list(_merge(shared, entry.after(after) if entry else ()))
+
+    async def ids_of(self, owner: str) -> list[str]:
+        if not self._shared:
+            return self._local.ids_of(owner)
+        await self.check_settled()
+        with self._shared.guard():
+            return await self._shared.ids_of(owner)
+        raise _needs_redis()
+
+    async def feed(self, owner: str, after: int, limit: int) -> FeedPage:
+        if not self._shared:
+            return self._feeds.page(owner, after, limit)
+        with self._shared.guard():
+            page = await self._shared.feed(owner, after, limit)
+            if page.events:  # or a reader could pass over an event that is yet to be put back
+                await self.check_settled()
+            if self._shared.healthy:
+                return page
+        raise _needs_redis()
 
     async def live_streams(self, owner: str) -> int:
         if self._shared:
@@ -158,7 +201,7 @@ class EventLog:
         assert self._shared
         news = await self._shared.probe()
         if news.may_have_lost:
-            self._behind = dict.fromkeys(self._local)
+            self._behind, self._feeds_behind = dict.fromkeys(self._local), set(self._feeds)
             self._settled_at = time.monotonic() + self._settle_s
         for stream_id in news.moved:
             async with self._lock(stream_id):
@@ -173,9 +216,16 @@ class EventLog:
 
     async def check(self) -> None:
         """Probe Redis, learn which streams have moved, and give it what it is missing."""
+        self._feeds.expire()
         if not self._shared:
             return
         await self._hear_from_redis()
+        with self._shared.guard():
+            for owner in list(self._feeds_behind):
+                events = self._feeds.page(owner).events
+                for at in range(0, len(events), REFILLS_A_CHECK):
+                    await self._shared.refill_feed(owner, events[at : at + REFILLS_A_CHECK])
+                self._feeds_behind.discard(owner)
         if not self._shared.healthy:
             self._behind.clear()  # everything is refilled when it is back
         due = list(self._behind)[: -REFILLS_A_CHECK - 1 : -1]
@@ -185,6 +235,11 @@ class EventLog:
     async def close(self) -> None:
         if self._shared:
             await self._shared.close()
+
+
+def _needs_redis() -> UnavailableError:
+    detail = "Redis is unreachable, so the other gateways' streams cannot be seen."
+    return UnavailableError(detail, "store_unavailable")
 
 
 def _merge(shared: Sequence[Event], own: Sequence[Event]) -> deque[Event]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gestured.store import LEASE_S, MAX_EVENTS, Event, Record
+from gestured.store import LEASE_S, MAX_EVENTS, Event, FeedEvent, Record
 
 MAX_RECORDS = 20_000
 Standing = Literal["taking", "holding", "replaced"]
@@ -20,6 +20,8 @@ class Entry:
     standing: Standing = "taking"
     events: deque[Event] = field(default_factory=lambda: deque(maxlen=MAX_EVENTS))
     saved: float = 0
+    unfed: deque[FeedEvent] = field(default_factory=lambda: deque(maxlen=MAX_EVENTS))
+    """Events that Redis has yet to give a place in their owner's feed."""
 
     @property
     def last(self) -> int:
@@ -62,6 +64,9 @@ class MemoryStore:
             largest = max(self._owned.values(), key=len).values()
             ended = (entry for entry in largest if entry.record.state != "live")
             self._drop(next(ended, next(iter(largest))).record)
+
+    def ids_of(self, owner: str) -> list[str]:
+        return list(self._owned.get(owner, ()))
 
     def seconds_left(self, entry: Entry) -> float:
         return entry.saved + self._retention_s - time.monotonic()

@@ -4,7 +4,7 @@ import contextlib
 import json
 import logging
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from redis import exceptions
@@ -12,19 +12,60 @@ from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from gestured.store import LEASE_S, MAX_EVENTS, Event, Record
+from gestured.store import LEASE_S, MAX_EVENTS, MAX_FEED, Event, FeedEvent, FeedPage, Record
 from gestured.store.memory import Standing
 
 TIMEOUT_S = 0.5
 MOVES_KEY, GENERATION_KEY, MOST_MOVES = "gestured:moves", "gestured:generation", 10_000
 log = logging.getLogger(__name__)
 
+# A feed is a sorted set, not a stream, so gateways can refill it in any order and keep its ids.
+_FEED = """
+local function now_us()
+  local time = redis.call('TIME')
+  return time[1] * 1000000 + time[2]
+end
+local function whole(number) return string.format('%.0f', number) end
+local function bounds_of(feed, bounds)
+  local found = redis.call('HMGET', bounds, 'latest', 'trimmed')
+  local latest, trimmed = tonumber(found[1] or 0), tonumber(found[2] or 0)
+  return latest, redis.call('EXISTS', feed) == 1 and trimmed or latest
+end
+local function add_to_feed(feed, bounds, events, ids, retention_ms, cap)
+  local latest, trimmed = bounds_of(feed, bounds)
+  for i, event in ipairs(events) do
+    ids[i] = redis.call('ZSCORE', feed, event) or ids[i] or math.max(latest + 1, now_us())
+    latest, ids[i] = math.max(latest, ids[i]), whole(ids[i])
+    redis.call('ZADD', feed, ids[i], event)
+  end
+  local old = redis.call('ZCOUNT', feed, '-inf', whole(now_us() - retention_ms * 1000))
+  local count = math.max(old, redis.call('ZCARD', feed) - cap)
+  if count > 0 then
+    trimmed = math.max(trimmed, redis.call('ZRANGE', feed, count - 1, count - 1, 'WITHSCORES')[2])
+    redis.call('ZREMRANGEBYRANK', feed, 0, count - 1)
+  end
+  redis.call('PEXPIRE', feed, retention_ms)
+  redis.call('HSET', bounds, 'latest', whole(latest), 'trimmed', whole(trimmed))
+  redis.call('EXPIRE', bounds, 30 * 86400)
+  return ids
+end
+"""
+_REFILL = """
+add_to_feed(KEYS[1], KEYS[2], cjson.decode(ARGV[1]), cjson.decode(ARGV[2]), ARGV[3], ARGV[4])
+"""
+_PAGE = """
+local _, trimmed = bounds_of(KEYS[1], KEYS[2])
+return {whole(trimmed),
+  redis.call('ZRANGE', KEYS[1], ARGV[1], '+inf', 'BYSCORE', 'LIMIT', 0, ARGV[2], 'WITHSCORES')}
+"""
 # An event's sequence number is its entry id, so Redis itself keeps them unique and in order. Either
 # of a stream's keys may have been evicted without the other.
 _SAVE = """
-local stream, events, live, moves = unpack(KEYS)
+local stream, events, live, moves, owned, feed, bounds = unpack(KEYS)
 local id, record, reason, standing, is_live = unpack(ARGV, 1, 5)
 local epoch, previous, ttl, lease, cap, most_moves = unpack(ARGV, 6, 11)
+local unfed, retention_ms, feed_cap = unpack(ARGV, 12, 14)
+local ids = {}
 local held = tonumber(redis.call('HGET', stream, 'epoch') or 0)
 if held > tonumber(epoch) then return nil end
 local is_new = held < tonumber(epoch)
@@ -46,19 +87,25 @@ if is_new and standing ~= 'taking' then redis.call('DEL', events) end
 local newest = redis.call('XREVRANGE', events, '+', '-', 'COUNT', 1)[1]
 local last = newest and string.match(newest[1], '%d+') or '0'
 if tonumber(last) >= tonumber(previous) then
-  for i = 12, #ARGV, 2 do
+  for i = 15, #ARGV, 2 do
     if tonumber(ARGV[i]) > tonumber(last) then
       last = ARGV[i]
       redis.call('XADD', events, 'MAXLEN', cap, last .. '-0', 'format_version', 1,
         unpack(cjson.decode(ARGV[i + 1])))
     end
   end
+  if unfed ~= '[]' then
+    add_to_feed(feed, bounds, cjson.decode(unfed), ids, retention_ms, feed_cap)
+  end
 end
 redis.call('HSET', stream, 'last_sequence', last)
 ttl = math.max(ttl, redis.call('PTTL', stream))
 redis.call('PEXPIRE', stream, ttl)
 redis.call('PEXPIRE', events, ttl)
-return last
+redis.call('ZADD', owned, whole(now_us() + ttl * 1000), id)
+redis.call('ZREMRANGEBYSCORE', owned, '-inf', whole(now_us()))
+redis.call('PEXPIRE', owned, math.max(ttl, redis.call('PTTL', owned)))
+return {last, ids}
 """
 # It writes, so a Redis that is full or read-only fails it. The generation changes if it is lost.
 _PROBE = """
@@ -90,6 +137,27 @@ def _event(fields: dict[str, str]) -> Event:
     return Event.model_validate(known | {"hand": json.loads(fields.get("hand", "null"))})
 
 
+def _feed_keys(owner: str) -> list[str]:
+    return [f"gestured:feed:{owner}", f"gestured:feed-bounds:{owner}"]
+
+
+def _members(events: Iterable[FeedEvent]) -> str:
+    return json.dumps([event.model_dump_json(exclude={"id"}) for event in events])
+
+
+def _record(text: str | None, reason: str | None) -> Record | None:
+    if text is None:
+        return None
+    return Record.model_validate_json(text).model_copy(update={"end_reason": reason or None})
+
+
+class Saved(NamedTuple):
+    last: int
+    """The last sequence number held."""
+    ids: list[int]
+    """Of the events that were added to the feed."""
+
+
 class _DownError(Exception):
     """Redis was not asked, as it is known to be down."""
 
@@ -101,7 +169,7 @@ class News(NamedTuple):
 
 
 class RedisStore:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, retention_s: float) -> None:
         pool = BlockingConnectionPool.from_url(
             url,
             max_connections=16,
@@ -113,9 +181,13 @@ class RedisStore:
             retry=Retry(NoBackoff(), 1),
         )
         self._redis: Any = Redis.from_pool(pool)
-        self._save, self._probe, self._live, self._count = map(
-            self._redis.register_script, (_SAVE, _PROBE, _LIVE, _COUNT)
+        self._probe, self._live, self._count = map(
+            self._redis.register_script, (_PROBE, _LIVE, _COUNT)
         )
+        self._save, self._refill, self._page = (
+            self._redis.register_script(_FEED + script) for script in (_SAVE, _REFILL, _PAGE)
+        )
+        self._feed_limits = [round(retention_s * 1000), MAX_FEED]
         self._generation, self._moves_from = "", "-"
         self.healthy = True
 
@@ -171,31 +243,48 @@ class RedisStore:
         events: Sequence[Event],
         previous: int,
         ttl_s: float,
-    ) -> int | None:
-        """Save the record, and the events if those up to `previous` are there already.
+        unfed: Iterable[FeedEvent] = (),
+    ) -> Saved | None:
+        """Save the record and, if those up to `previous` are there already, both kinds of event.
 
-        Returns the last sequence number held, or None, saving nothing, if a later epoch holds it.
+        Returns None, saving nothing, if a later epoch holds the stream.
         """
         keys = [
             f"gestured:stream:{record.id}",
             f"gestured:events:{record.id}",
             f"gestured:live:{record.owner}",
             MOVES_KEY,
+            f"gestured:streams:{record.owner}",
+            *_feed_keys(record.owner),
         ]
         args: list[Any] = [record.id, record.model_dump_json(), record.end_reason or "", standing]
         args += [int(record.state == "live"), record.epoch, previous, max(1, round(ttl_s * 1000))]
-        args += [round(LEASE_S), MAX_EVENTS, MOST_MOVES]
+        args += [round(LEASE_S), MAX_EVENTS, MOST_MOVES, _members(unfed), *self._feed_limits]
         args += [value for event in events for value in (event.sequence, _entry(event))]
-        last = await self._save(keys, args, self._client)
-        return None if last is None else int(last)
+        saved = await self._save(keys, args, self._client)
+        return saved and Saved(int(saved[0]), list(map(int, saved[1])))
 
-    async def load(self, stream_id: str) -> Record | None:
-        text, reason = await self._client.hmget(
-            f"gestured:stream:{stream_id}", "record", "end_reason"
-        )
-        if text is None:
-            return None
-        return Record.model_validate_json(text).model_copy(update={"end_reason": reason or None})
+    async def load(self, stream_ids: Sequence[str]) -> list[Record | None]:
+        pipeline = self._client.pipeline(transaction=False)
+        for stream_id in stream_ids:
+            pipeline.hmget(f"gestured:stream:{stream_id}", "record", "end_reason")
+        return [_record(*fields) for fields in await pipeline.execute()]
+
+    async def ids_of(self, owner: str) -> list[str]:
+        return list(await self._client.zrange(f"gestured:streams:{owner}", 0, -1))
+
+    async def refill_feed(self, owner: str, events: Sequence[FeedEvent]) -> None:
+        ids = json.dumps([event.id for event in events])
+        args: list[Any] = [_members(events), ids, *self._feed_limits]
+        await self._refill(_feed_keys(owner), args, self._client)
+
+    async def feed(self, owner: str, after: int, limit: int) -> FeedPage:
+        trimmed, found = await self._page(_feed_keys(owner), [f"({after}", limit], self._client)
+        events = [
+            FeedEvent.model_validate_json(text).model_copy(update={"id": int(float(score))})
+            for text, score in zip(found[::2], found[1::2], strict=True)
+        ]
+        return FeedPage(events, int(trimmed))
 
     async def events(self, stream_id: str, after: int) -> list[Event]:
         entries = await self._client.xrange(f"gestured:events:{stream_id}", f"{after + 1}-0")

@@ -13,7 +13,7 @@ from starlette.staticfiles import StaticFiles
 from gestured import __version__
 from gestured.errors import GesturedError, InvalidRequestError, explain
 from gestured.gateway.gateway import Gateway
-from gestured.gateway.http import middleware, probes, streams, uploads, websocket
+from gestured.gateway.http import events, middleware, probes, streams, uploads, websocket
 from gestured.gateway.http.problems import document_problems
 from gestured.gateway.rtp.receiver import Receivers
 
@@ -25,7 +25,13 @@ PAGE_POLICY = (
 
 async def _invalid(request: Request, error: Exception) -> NoReturn:
     assert isinstance(error, RequestValidationError)
-    raise InvalidRequestError(explain(error.errors())[:1000])
+    faults = [
+        fault | {"msg": "this call has no such option; /docs lists those it has"}
+        if fault["type"] == "extra_forbidden"
+        else fault
+        for fault in error.errors()
+    ]
+    raise InvalidRequestError(explain(faults)[:1000])
 
 
 async def _refused(request: Request, error: Exception) -> NoReturn:
@@ -51,7 +57,7 @@ def create_app(gateway: Gateway) -> FastAPI:
         gateway,
         Receivers(gateway.settings, gateway.admission.ports),
     )
-    for module in (uploads, streams, probes, websocket):
+    for module in (uploads, streams, events, probes, websocket):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=WEB))
 

@@ -1,41 +1,35 @@
-"""Routes that open RTP streams, and read or close any stream."""
+"""Routes that open RTP streams, and list, read or close any stream."""
 
-import json
-import time
-from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Path, Query, Request, Response
-from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from gestured.errors import NotFoundError, OverloadedError
-from gestured.gateway.gateway import Gateway
+from gestured.cards import Strict
 from gestured.gateway.http.middleware import Principal, TheGateway
+from gestured.gateway.http.queries import refuse_repeats
 from gestured.gateway.logs import as_public
-from gestured.gateway.recognize import MAX_SEQUENCE
 from gestured.gateway.rtp.offer import RtpOffer, RtpRequest
 from gestured.gateway.rtp.receiver import Receivers
 from gestured.gateway.stream import DISCONNECTED
 from gestured.gateway.stream_host import Connection
 from gestured.recognition.decisions import Options
-from gestured.store import Counters, Event, State, Transport
+from gestured.store import MAX_NAME, Counters, State, Transport
 
-router = APIRouter(prefix="/v1/streams", tags=["streams"])
+router = APIRouter(prefix="/v1/streams", tags=["streams"], dependencies=[Depends(refuse_repeats)])
 StreamId = Annotated[str, Path(max_length=64)]
-COMMENT_S = 10
-EVENT_STREAM = "text/event-stream"
 
 
 class StreamRequest(Options):
     model: str | None = Field(default=None, max_length=64, examples=["hands"])
     version: int | None = Field(default=None, ge=1)
+    name: str | None = Field(default=None, max_length=MAX_NAME, examples=["lobby"])
     rtp: RtpRequest
 
 
 class OpenedStream(BaseModel):
     id: str
+    name: str | None
     model: str
     version: int
     rtp: RtpOffer
@@ -43,6 +37,7 @@ class OpenedStream(BaseModel):
 
 class StreamStatus(BaseModel):
     id: str
+    name: str | None
     model: str
     version: int
     transport: Transport
@@ -54,9 +49,16 @@ class StreamStatus(BaseModel):
     counters: Counters
 
 
-class Events(BaseModel):
-    events: list[Event]
-    missed: int = Field(description="Events after the one asked for that are no longer kept.")
+class StreamsQuery(Strict):
+    name: str | None = Field(default=None, max_length=MAX_NAME, description="Only those so named.")
+    state: State | None = Field(default=None, description="Only those in this state.")
+    limit: int = Field(default=1000, ge=1, le=1000)
+    before: str | None = Field(default=None, max_length=64, description="The last page's `next`.")
+
+
+class Streams(BaseModel):
+    streams: list[StreamStatus]
+    next: str | None = Field(description="Pass it as `before`. Null on the last page.")
 
 
 @router.post("", status_code=201)
@@ -66,12 +68,14 @@ async def open_stream(
     response: Response,
     gateway: TheGateway,
     principal: Principal,
+    _: Annotated[Strict, Query()],
 ) -> OpenedStream:
     """Open a UDP port for RTP video."""
     await gateway.admit(principal)
     card = gateway.catalog.find(body.model, body.version)
     options = Options(**{name: getattr(body, name) for name in Options.model_fields})
-    stream = await gateway.streams.open(Connection(principal, "rtp", body.rtp.codec), card, options)
+    connection = Connection(principal, "rtp", body.rtp.codec)
+    stream = await gateway.streams.open(connection, card, options, body.name)
     receivers: Receivers = request.app.state.receivers
     try:
         caller, local = request.scope["client"][0], request.scope["server"][0]
@@ -80,7 +84,21 @@ async def open_stream(
         stream.end(as_public(error) if isinstance(error, Exception) else DISCONNECTED)
         raise
     response.headers["Location"] = f"{router.prefix}/{stream.record.id}"
-    return OpenedStream(id=stream.record.id, model=card.name, version=card.version, rtp=offer)
+    return OpenedStream.model_validate(dict(stream.record, rtp=offer))
+
+
+@router.get("")
+async def list_streams(
+    gateway: TheGateway, principal: Principal, query: Annotated[StreamsQuery, Query()]
+) -> Streams:
+    """Your streams on every gateway, newest first, until they expire."""
+    found: list[StreamStatus] = []
+    async for record in gateway.streams.records(principal, query.before):
+        if query.name in (None, record.name) and query.state in (None, record.state):
+            if len(found) == query.limit:
+                return Streams(streams=found, next=found[-1].id)
+            found.append(StreamStatus.model_validate(record, from_attributes=True))
+    return Streams(streams=found, next=None)
 
 
 @router.get("/{id}")
@@ -95,44 +113,3 @@ async def stream_status(id: StreamId, gateway: TheGateway, principal: Principal)
 async def close_stream(id: StreamId, gateway: TheGateway, principal: Principal) -> None:
     """Close a stream for good. Its events can be read until they expire."""
     await gateway.streams.close(principal, id)
-
-
-async def _follow(
-    gateway: Gateway, principal: str, stream_id: str, after: int
-) -> AsyncIterator[bytes]:
-    spoke = time.monotonic()
-    # The answer has begun, so a follower that lost a race for its place can only be hung up on.
-    with suppress(NotFoundError, OverloadedError), gateway.admission.followers.lease(principal):
-        yield format_sse_event(retry=1000)
-        async for item in gateway.streams.follow(principal, stream_id, after):
-            if isinstance(item, Event):
-                if missed := item.sequence - after - 1:
-                    yield format_sse_event(event="gap", data_str=json.dumps({"missed": missed}))
-                after = item.sequence
-                yield format_sse_event(id=str(after), data_str=item.model_dump_json())
-            elif item:
-                end = {"state": item.state, "end_reason": item.end_reason}
-                yield format_sse_event(event="end", data_str=json.dumps(end))
-            elif time.monotonic() - spoke > COMMENT_S:  # or a proxy would close a quiet connection
-                spoke = time.monotonic()
-                yield KEEPALIVE_COMMENT
-
-
-@router.get("/{id}/events", response_model=Events, responses={200: {"content": {EVENT_STREAM: {}}}})
-async def stream_events(
-    id: StreamId,
-    request: Request,
-    gateway: TheGateway,
-    principal: Principal,
-    after: Annotated[int, Query(ge=0, le=MAX_SEQUENCE, description="A sequence number.")] = 0,
-    last_event_id: Annotated[int | None, Header(ge=0, le=MAX_SEQUENCE)] = None,
-) -> Events | EventSourceResponse:
-    """The events so far. With `Accept: text/event-stream`, follow them as they happen."""
-    await gateway.streams.find(principal, id)
-    after = after if last_event_id is None else last_event_id
-    if EVENT_STREAM in request.headers.get("accept", ""):
-        gateway.admission.followers.check(principal)
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return EventSourceResponse(_follow(gateway, principal, id, after), headers=headers)
-    events = await gateway.log.events(id, after)
-    return Events(events=events, missed=events[-1].sequence - after - len(events) if events else 0)
