@@ -19,10 +19,13 @@ from gestured_training.data.recordings import Recording, Span
 from gestured_training.data.sheets import read_sheet
 from gestured_training.data.splits import assign_splits
 from gestured_training.data.windows import Draws, Windows, examples_in
+from gestured_training.evaluate import judge_all
 from gestured_training.recipe import load_recipe
 from gestured_training.render.gestures import GESTURES
 from gestured_training.render.scene import Scene
+from gestured_training.tracked.observed import Shards
 from loadtests import footage
+from tests.helpers import SAMPLE
 
 CLEAN = "path,label,person,start_s,end_s\nclips/a.mp4,wave,7,1.5,62\nclips/b.mp4,push,ann,,\n"
 FORMS = {
@@ -36,6 +39,9 @@ FORMS = {
     "Windows paths": CLEAN.replace("clips/a", "clips\\a").replace(
         "clips/b", "C:\\Users\\x\\clips\\b"
     ),
+    "start and end": CLEAN.replace("_s", ""),
+    "begin time": CLEAN.replace("start_s", "Begin Time").replace("end_s", "End Time"),
+    "milliseconds": CLEAN.replace("_s", " (ms)").replace("1.5,62", "1500,62000"),
     "leading zeros and clock times": CLEAN.replace(",7,", ",007,").replace("62", "1:02"),
 }
 
@@ -76,6 +82,8 @@ def test_a_sheet_from_a_spreadsheet_reads_like_a_clean_one(sheet, tmp_path, form
         (CLEAN + "clips/b.mp4,wave,ann,,\n", "line 4: an earlier row"),
         (CLEAN + "clips/a.mp4,push,7,3,4\n", "overlap at 3 s"),
         (CLEAN.replace("label", "class"), "no heading row"),
+        (CLEAN.replace("_s", "_frame"), "counts frames"),
+        ("path,label,rotate\nclips/a.mp4,wave,45", "write 0, 90"),
         (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
     ],
 )
@@ -90,6 +98,58 @@ def test_a_folder_per_class(tmp_path):
         write(tmp_path / name)
     found = {(r.label, r.path.name) for r in find_recordings(tmp_path, tmp_path)}
     assert found == {("wave", "take1"), ("wave", "a.mp4"), ("push", "b.mov")}
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("train/a/1 train/b/1 Val/a/1", [("validation", "a"), ("train", "a"), ("train", "b")]),
+        ("a/train/1 a/test/1 b/train/1", [("test", "a"), ("train", "a"), ("train", "b")]),
+        ("bus/1 test/1 train/1", [(None, "bus"), (None, "test"), (None, "train")]),
+        ("bus/ann/1 train/ann/1", [(None, "bus"), (None, "train")]),
+        ("train/a/1 val/a/1 test/1", "but these are not:.*test"),
+    ],
+)
+def test_folders_named_for_splits(tmp_path, names, expected):
+    for name in names.split():
+        write(tmp_path / f"{name}.mp4")
+    if isinstance(expected, str):
+        with pytest.raises(GesturedError, match=f"(?s){expected}"):
+            find_recordings(tmp_path, tmp_path)
+    else:
+        assert [(r.split, r.label) for r in find_recordings(tmp_path, tmp_path)] == expected
+
+
+def test_a_zip_from_a_mac_keeps_its_labels_and_skips_sidecars(tmp_path):
+    class Unflagged(zipfile.ZipInfo):
+        def _encodeFilenameFlags(self):
+            return self.filename.encode(), 0
+
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        for label in ("cœur", "握る", "e\u0301lan"):
+            for name in ("1.MOV", "1.AAE", "1.eaf", "1.jpg", "1.png"):
+                archive.writestr(Unflagged(f"clips/{label}/{name}"), "<?xml version='1.0'?>")
+    found = [(r.label, r.path.name) for r in find_recordings(path, tmp_path)]
+    assert found == [("cœur", "1.MOV"), ("élan", "1.MOV"), ("握る", "1.MOV")]
+
+
+def test_training_and_evaluation_both_refuse_times_past_the_end(tmp_path, catalog, cabin, hands):
+    late = [Recording(SAMPLE, spans=(Span("swipe_left", 900, 1500),))]
+    for attempt in (
+        lambda: Cache(tmp_path, cabin.input, 1).decode(late),
+        lambda: Shards(tmp_path, hands.input, 1).recordings(late),
+        lambda: judge_all(catalog.engine, cabin, late),
+    ):
+        with pytest.raises(GesturedError, match="before its last label starts, at 900 s"):
+            attempt()
+
+
+def test_a_sheets_rotation_is_applied_and_cached_apart(sheet, tmp_path, cabin):
+    rows = "path,label,rotate\nclips/a.mp4,wave,180\nclips/b.mp4,wave,\n"
+    for name in "ab":
+        write(tmp_path / f"clips/{name}.mp4", SAMPLE.read_bytes())
+    turned, upright = (t.mapped() for t in Cache(tmp_path, cabin.input, 1).decode(sheet(rows)))
+    assert np.array_equal(turned, upright[:, ::-1, ::-1])
 
 
 @given(

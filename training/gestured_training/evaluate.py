@@ -66,9 +66,10 @@ def open_model(
 
 def _judge(engine: Engine, card: Card, recording: Recording) -> Result:
     result, continuous = Result(), bool(card.none_label) and not recording.only_spans
-    gestures = [span for span in recording.spans if span.label != NONE]
+    gestures = [span for span in recording.spans if span.label not in (NONE, *card.idle_labels)]
     try:
         with open_recording(recording, card.input) as clip:
+            recording.check_spans(clip.times[-1])
             if recording.label:
                 answer = run(engine, clips.classify(card, clip)).argmax()
                 result.answers.append((recording.label, card.labels[answer]))
@@ -87,7 +88,7 @@ def _judge(engine: Engine, card: Card, recording: Recording) -> Result:
                 for window, (_, label) in zip(windows, marked, strict=True):
                     answer = run(engine, clips.classify_window(card, *window)).argmax()
                     result.answers.append((label, card.labels[answer]))
-            if continuous and recording.label in (None, NONE):
+            if continuous and recording.label in (None, *card.idle_labels):
                 events = run(engine, clips.detect(card, clip, Options()))
                 result.watched = Watched(gestures, events, clip.duration)
     except (BadMediaError, UnsupportedMediaError, TooLargeError, OSError) as error:

@@ -58,7 +58,10 @@ class Plan:
 
 def _claim(plan: Plan, recordings: Sequence[Recording]) -> None:
     """Refuse to resume, or overwrite, a run that was started with another recipe or other data."""
-    clips = sorted(repr((r.fingerprint, r.label, r.spans, r.split, r.mirrored)) for r in recordings)
+    clips = sorted(
+        repr((r.fingerprint, r.label, r.spans, r.split, r.mirrored, *filter(None, [r.rotate])))
+        for r in recordings
+    )
     settings = plan.recipe.model_dump_json(exclude_defaults=True)
     digest = hashlib.sha256(
         repr((settings, clips, plan.base and plan.base.card)).encode()

@@ -56,9 +56,7 @@ def _decode(
     """A take, or why there is none."""
     try:
         kept = recording.spans if recording.only_spans else None
-        file = _file(
-            folder, spec, recording.fingerprint, recording.mirrored, recording.fps, *kept or ()
-        )
+        file = _file(folder, spec, *recording.identity, *kept or ())
         file = file.with_suffix(JPEG_SUFFIX) if compress else file
         take = CachedClip(
             file, spec.picture_shape, recording.label, recording.spans, recording.only_spans
@@ -66,10 +64,10 @@ def _decode(
         if not file.exists():
             with open_recording(recording, spec) as clip:
                 _store(clip, take)
+        if take.spans:
+            recording.check_spans(take.load()[0][-1])
     except (GesturedError, OSError) as error:
         return f"{recording.path}: {error}"
-    if take.spans and take.spans[-1].start_s > (last := take.load()[0][-1]):
-        return f"{recording.path}: it ends at {last:.1f} s, before its last label starts."
     return take
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from gestured.cards import InputSpec
+from gestured.errors import BadMediaError
 from gestured.inputs.clips import Clip, open_clip
 from gestured.inputs.limits import OWN_FILES
 from gestured.inputs.pictures import View
@@ -39,6 +40,21 @@ class Recording:
     split: Split | None = None
     only_spans: bool = False
     """What lies between the spans is unknown, rather than no gesture."""
+    rotate: int = 0
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Everything that decides its pictures and their times."""
+        turned = (self.rotate,) if self.rotate else ()
+        return self.fingerprint, self.mirrored, self.fps, *turned
+
+    def check_spans(self, last_s: float) -> None:
+        """`last_s` is the time of its last frame."""
+        if self.spans and (start := self.spans[-1].start_s) > last_s:
+            raise BadMediaError(
+                f"it ends at {last_s:.1f} s, before its last label starts, at {start:g} s. "
+                "Times are in seconds."
+            )
 
     @property
     def labels(self) -> set[str]:
@@ -70,4 +86,5 @@ def tidy_person(text: str) -> str:
 
 
 def open_recording(recording: Recording, spec: InputSpec) -> AbstractContextManager[Clip]:
-    return open_clip(recording.path, spec, View(recording.mirrored), OWN_FILES, recording.fps)
+    view = View(recording.mirrored, rotate=recording.rotate)
+    return open_clip(recording.path, spec, view, OWN_FILES, recording.fps)

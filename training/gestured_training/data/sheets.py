@@ -10,16 +10,20 @@ from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 
 from gestured.errors import InvalidRequestError
+from gestured.recognition.decisions import Degrees
 from gestured_training.data.recordings import Recording, Span, Split, tidy, tidy_person
 
-COLUMNS = ("path", "label", "person", "start_s", "end_s", "fps", "mirrored", "split")
+COLUMNS = ("path", "label", "person", "start_s", "end_s", "fps", "mirrored", "rotate", "split")
 SPLITS: dict[str, Split | None] = {
     "": None,
-    "train": "train",
-    "val": "validation",
-    "validation": "validation",
-    "test": "test",
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
 }
+_TIME_COLUMN = re.compile(
+    r"(?:t_|time_)?(?:(start|begin|onset)|end|stop|offset)(?:_?time)?"
+    r"(?:_(s|sec|secs|seconds)|_(ms|msec|milliseconds)|_?(frame))?"
+)
 TRUTH = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0", ""), False)
 MAX_FAULTS_SHOWN = 20
 
@@ -38,8 +42,16 @@ def read_text(path: Path) -> str:
         raise InvalidRequestError(f"{path} is not UTF-8 text: save it as CSV UTF-8.") from error
 
 
-def _column(heading: str) -> str:
-    return re.sub(r"[\W_]+", "_", tidy(heading)).strip("_")
+def _time_column(name: str) -> str:
+    """Times go by many names. They become `start` or `end`, then `_s`, `_ms` or `_frame`."""
+    if not (time := _TIME_COLUMN.fullmatch(name)):
+        return name
+    return f"{'start' if time[1] else 'end'}_{time[4] or ('ms' if time[3] else 's')}"
+
+
+def _columns(headings: list[str]) -> list[str]:
+    names = [re.sub(r"[\W_]+", "_", tidy(heading)).strip("_") for heading in headings]
+    return names if "start_s" in names else list(map(_time_column, names))
 
 
 def read_rows(path: Path, required: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
@@ -48,7 +60,7 @@ def read_rows(path: Path, required: Collection[str]) -> Iterator[tuple[int, dict
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            headings = ([_column(cell) for cell in row] for row in reader)
+            headings = map(_columns, reader)
             header = next((row for row in headings if set(required) <= set(row)), None)
         except csv.Error:
             continue
@@ -56,13 +68,17 @@ def read_rows(path: Path, required: Collection[str]) -> Iterator[tuple[int, dict
             continue
         if twice := [name for name in COLUMNS if header.count(name) > 1]:
             raise InvalidRequestError(f"{path} has two columns named {twice[0]}.")
+        if "start_frame" in header and not {"start_s", "start_ms"} & set(header):
+            raise InvalidRequestError(
+                f"{path} counts frames, perhaps from 0 or 1. Give start_s and end_s in seconds."
+            )
         for row in reader:
             if any(cell.strip() for cell in row[len(header) :]):
                 raise InvalidRequestError(
                     f"{path}, line {reader.line_num}: more cells than headings. "
                     f"Quote any cell that holds a '{delimiter}'."
                 )
-            if any(cell.strip() for cell in row) and [_column(cell) for cell in row] != header:
+            if any(cell.strip() for cell in row) and _columns(row) != header:
                 yield reader.line_num, dict(zip(header, map(str.strip, row), strict=False))
         return
     raise InvalidRequestError(f"{path} has no heading row with {' and '.join(required)}.")
@@ -100,10 +116,19 @@ class _Locator:
         raise ValueError(f"{text} does not exist")
 
 
+def _seconds(row: dict[str, str], side: str) -> float | None:
+    if row.get(f"{side}_s"):
+        return _number(row, f"{side}_s")
+    milliseconds = _number(row, f"{side}_ms")
+    return None if milliseconds is None else milliseconds / 1000
+
+
 def _recording(row: dict[str, str], locate: _Locator) -> Recording:
     if not row.get("path") or not (label := tidy(row.get("label", ""))):
         raise ValueError("a row needs both a path and a label")
-    start, end, fps = (_number(row, column) for column in ("start_s", "end_s", "fps"))
+    start, end, fps = _seconds(row, "start"), _seconds(row, "end"), _number(row, "fps")
+    if (rotate := _number(row, "rotate") or 0) not in list(Degrees):
+        raise ValueError(f"rotate is {rotate:g}; write 0, 90, 180 or 270")
     spans: tuple[Span, ...] = ()
     if start is not None or end is not None:
         if start is None or end is None or end <= start:
@@ -118,8 +143,9 @@ def _recording(row: dict[str, str], locate: _Locator) -> Recording:
         raise ValueError("fps is 0")
     person = tidy_person(row.get("person", "")) or None
     path = locate(row["path"]).resolve()
+    whole = None if spans else label
     return Recording(
-        path, None if spans else label, spans, person, fps, TRUTH[mirrored], SPLITS[split]
+        path, whole, spans, person, fps, TRUTH[mirrored], SPLITS[split], rotate=int(rotate)
     )
 
 

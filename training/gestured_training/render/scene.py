@@ -34,11 +34,11 @@ def _perform(performer: Performer, script: Sequence[Action], pause_s: tuple[floa
     performer.wait(0.2, 0.6)
     actions: list[Action] = [*script, NONE]
     for action, following in pairwise(actions):
-        if action == NONE:
-            everyday.anything(performer)
-        elif not isinstance(action, str):
+        if callable(action):
             action(performer)
             performer.lower()
+        elif action == NONE:
+            everyday.anything(performer)
         else:
             GESTURES[action](performer)
             brief = performer.strokes[-1].known_s == performer.strokes[-1].end_s

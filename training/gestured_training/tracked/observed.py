@@ -193,10 +193,11 @@ def _scenes(
 def _recording(recording: Recording, folder: Path, spec: InputSpec) -> Path | str:
     """A shard, or why there is none."""
     try:
-        path = _path(folder, spec, recording.fingerprint, recording.mirrored, recording.fps)
+        path = _path(folder, spec, *recording.identity)
         if not path.exists():
             with open_recording(recording, spec) as clip:
                 _write(path, [_observe(clip.samples(np.arange(len(clip.times))), spec, True)])
+        recording.check_spans(next(read_shard(path)).times[-1])
     except (GesturedError, OSError) as error:
         return f"{recording.path}: {error}"
     return path
