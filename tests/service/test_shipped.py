@@ -1,5 +1,4 @@
 import io
-import json
 
 import numpy as np
 import pytest
@@ -10,10 +9,7 @@ from gestured.recognition import clips
 from gestured.recognition.jobs import run
 from gestured.repository import shipped_repository
 from loadtests import footage
-from loadtests.processes import ROOT
-from tests.helpers import cli, real_data
-
-SAMPLE = ROOT / "samples" / "swipe_left.mp4"
+from tests.helpers import SAMPLE, real_data
 
 
 def probabilities(catalog, name, source, mirrored=False):
@@ -59,14 +55,6 @@ def test_signs_knows_signers_that_it_never_saw(catalog):
 
 def test_weights_stay_small():
     assert sum(path.stat().st_size for path in shipped_repository().rglob("*")) < 25e6
-
-
-def test_classify_command_goes_on_after_a_bad_file(gateway, tmp_path):
-    (bad := tmp_path / "[bold]bad.mp4").write_text("not a video")
-    for where in ([], ["--server", gateway.url]):
-        result = cli("classify", bad, SAMPLE, "--json", *where, ok=False)
-        assert json.loads(result.stdout)["label"] == "swipe_left"
-        assert f"{bad}: This is not a video" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ TRAINING_PACKAGES = {
 
 
 def build() -> typer.Typer:
-    from gestured.cli import calling, operating, training
+    from gestured.cli import clips, operating, streaming, training
 
     app = typer.Typer(
         help="Recognise dynamic hand gestures in clips and live streams.",
@@ -29,7 +29,7 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in (operating, calling, training):
+    for module in (operating, clips, streaming, training):
         app.add_typer(module.commands)
     return app
 

@@ -14,7 +14,7 @@ import grpc
 from google.protobuf.message import Message
 
 from gestured.client.session import RETRIED, ServiceError, Session, calling
-from gestured.errors import InvalidRequestError
+from gestured.errors import InvalidRequestError, NotFoundError
 from gestured.v1 import gestured_pb2 as pb
 from gestured.v1.gestured_pb2_grpc import GestureServiceStub
 
@@ -71,10 +71,29 @@ class Client:
         listing: pb.ListModelsResponse = self._ask("ListModels", pb.ListModelsRequest(), timeout_s)
         return listing
 
+    def model(self, name: str | None = None) -> pb.Model:
+        """By default, the gateway's default."""
+        listing = self.models()
+        offered = {offer.name: offer for offer in listing.models}
+        if (wanted := name or listing.default_model) not in offered:
+            detail = f"There is no model {wanted}. There are: {', '.join(offered) or 'none yet'}."
+            raise NotFoundError(detail, "unknown_model")
+        return offered[wanted]
+
     def classify(
-        self, clip: bytes, model: str = "", mirrored: bool = False, timeout_s: float = 60
+        self,
+        clip: bytes,
+        model: str = "",
+        mirrored: bool = False,
+        timeout_s: float = 60,
+        *,
+        rotate: int = 0,
+        crop: pb.Crop | None = None,
+        fps: float = 0,
     ) -> pb.ClassifyResponse:
-        request = pb.ClassifyRequest(model=model, clip=clip, mirrored=mirrored)
+        request = pb.ClassifyRequest(
+            model=model, clip=clip, mirrored=mirrored, rotate=rotate, crop=crop, fps=fps
+        )
         answer: pb.ClassifyResponse = self._ask("Classify", request, timeout_s)
         return answer
 

@@ -1,23 +1,28 @@
 """Files and cameras as frames for a model, no larger or more frequent than it can use."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 
 from gestured.cards import InputSpec
-from gestured.errors import BadMediaError, NotFoundError
+from gestured.inputs.cameras import local_frames
 from gestured.inputs.clips import open_clip
 from gestured.inputs.limits import OWN_FILES
+from gestured.inputs.live import Wanted
 from gestured.inputs.pictures import Picture, Scaler, View
-from gestured.inputs.sampling import Resampler, thin
+from gestured.inputs.sampling import Resampler
+from gestured.inputs.steps import Stepper
 from gestured.inputs.ultrasound import Echoes
+from gestured.recognition.decisions import Options
 from gestured.v1 import gestured_pb2 as pb
 
 JPEG_QUALITY = 90
+Pictures = Callable[[InputSpec, View, Wanted], Iterable[tuple[Picture, float]]]
+"""A source: given how pictures should look and which are wanted, each of those and its time."""
 
 
 def encoding_for(model: pb.Model) -> pb.Encoding.ValueType:
@@ -50,35 +55,48 @@ def _frame(model: pb.Model, picture: Picture, time_s: float) -> pb.Frame:
     return pb.Frame(time_us=round(time_s * 1e6), data=picture.tobytes(), width=width, height=height)
 
 
-def from_file(path: Path, model: pb.Model, crop: pb.Crop) -> Iterator[pb.Frame]:
-    spec = _spec(model, crop)
-    if model.ultrasound:
-        with path.open("rb") as file:
-            echoes = Echoes(file, spec, OWN_FILES, spec.fps)
-        for frame, time_s in zip(
-            echoes.frames(np.arange(len(echoes.times))), echoes.times, strict=True
-        ):
-            yield pb.Frame(time_us=round(time_s * 1e6), data=frame.astype("<f4").tobytes())
-        return
-    with open_clip(path, spec, limits=OWN_FILES) as clip:
-        for picture, time_s in clip.samples(thin(clip.times, spec.fps)):
+def from_pictures(
+    pictures: Pictures, model: pb.Model, crop: pb.Crop, rotate: int = 0
+) -> Iterator[pb.Frame]:
+    """`rotate` turns the pictures here, so the configuration must not ask for it as well."""
+    spec, view = _spec(model, crop), View(rotate=rotate)
+    if model.tracks_hands:  # it would pass over unlit and repeated pictures, so others are sent
+        stepper = Stepper(spec.fps)
+        for picture, time_s in pictures(spec, view, stepper.wants):
+            if stepper.take(picture, time_s):
+                yield _frame(model, picture, time_s)
+    else:
+        resampler = Resampler(spec.fps)
+        for picture, time_s in pictures(spec, view, lambda at: resampler.steps(at) > 0):
             yield _frame(model, picture, time_s)
 
 
-def from_camera(device: int | str, model: pb.Model, crop: pb.Crop) -> Iterator[pb.Frame]:
-    spec, camera = _spec(model, crop), cv2.VideoCapture(device)
-    try:
-        if not camera.isOpened():
-            raise NotFoundError(f"The camera {device} cannot be opened.")
-        resampler, started = Resampler(spec.fps), time.monotonic()
-        scale = Scaler(spec, View())
-        while camera.grab():
-            if resampler.steps(now := time.monotonic() - started):
-                pixels = np.asarray(camera.retrieve()[1], np.uint8)
-                yield _frame(model, scale(av.VideoFrame.from_ndarray(pixels, "bgr24")), now)
-        raise BadMediaError(f"The camera {device} stopped giving pictures.")
-    finally:
-        camera.release()
+def file_pictures(
+    path: Path, spec: InputSpec, view: View, wanted: Wanted
+) -> Iterator[tuple[Picture, float]]:
+    with open_clip(path, spec, view, OWN_FILES) as clip:
+        yield from clip.as_stream(wanted)
+
+
+def from_file(path: Path, model: pb.Model, crop: pb.Crop, rotate: int = 0) -> Iterator[pb.Frame]:
+    if not model.ultrasound:
+        yield from from_pictures(partial(file_pictures, path), model, crop, rotate)
+        return
+    with path.open("rb") as file:
+        echoes = Echoes(file, _spec(model, crop), OWN_FILES, model.fps)
+    frames = echoes.frames(np.arange(len(echoes.times)))
+    for frame, time_s in zip(frames, echoes.times, strict=True):
+        yield pb.Frame(time_us=round(time_s * 1e6), data=frame.astype("<f4").tobytes())
+
+
+def from_camera(
+    device: int | str, model: pb.Model, crop: pb.Crop, rotate: int = 0
+) -> Iterator[pb.Frame]:
+    def pictures(spec: InputSpec, view: View, wanted: Wanted) -> Iterator[tuple[Picture, float]]:
+        scale = Scaler(spec, view)
+        return ((scale(frame), time_s) for frame, time_s in local_frames(device, wanted))
+
+    return from_pictures(pictures, model, crop, rotate)
 
 
 def paced(frames: Iterable[pb.Frame]) -> Iterator[pb.Frame]:
@@ -88,3 +106,16 @@ def paced(frames: Iterable[pb.Frame]) -> Iterator[pb.Frame]:
         origin = origin or time.monotonic() - frame.time_us / 1e6
         time.sleep(max(0, origin + frame.time_us / 1e6 - time.monotonic()))
         yield frame
+
+
+def configuration(model: pb.Model, options: Options) -> pb.Configuration:
+    """For the frames that this module makes, which it has already turned upright."""
+    return pb.Configuration(
+        model=model.name,
+        version=model.version,
+        encoding=encoding_for(model),
+        mirrored=options.mirrored,
+        crop=pb.Crop(**options.crop.model_dump()) if options.crop else None,
+        threshold=options.threshold or 0,
+        labels=options.labels,
+    )
