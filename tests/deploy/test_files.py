@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import yaml
 
@@ -87,3 +88,11 @@ def test_the_contract_is_clean_and_its_code_is_current(tmp_path):
         assert path.read_text() == (ROOT / "services/gestured/v1" / path.name).read_text(), (
             "run `make proto`"
         )
+
+
+def test_the_systemd_unit(tmp_path):
+    unit = (ROOT / "deploy/systemd/gestured-watch.service").read_text()
+    here = unit.replace("/opt/gestured/bin", str(Path(sys.executable).parent))
+    (path := tmp_path / "gestured-watch.service").write_text(here)
+    checked = subprocess.run([need("systemd-analyze"), "verify", path], capture_output=True)
+    assert (checked.returncode, checked.stdout + checked.stderr) == (0, b"")

@@ -1,0 +1,1 @@
+"""`gestured watch`: cameras in, gestures out, unattended. The only part that dials out."""
