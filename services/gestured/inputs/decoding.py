@@ -1,6 +1,7 @@
 """What a video decoder is costing. A few kilobytes can ask for gigabytes, or for hours."""
 
 from av import VideoCodecContext, VideoFormat, VideoFrame
+from av.video.plane import VideoPlane
 
 from gestured.inputs.limits import Limits
 
@@ -31,7 +32,8 @@ class DecoderMeter:
         self.pixels += pixels
         if (size := pixels * _bits(codec.format) // 8) != self._picture_bytes:
             self._buffers, self._picture_bytes = set(), size
-        self._buffers.update(frame.planes[0].buffer_ptr for frame in frames)
+        for frame in frames:
+            self._buffers.add(VideoPlane(frame, 0).buffer_ptr)
         # Pictures that wait to be put in order have not come out yet.
         most = min(MOST_DELAYED, codec.reorder_depth + codec.thread_count)
         self._delayed = max(0, min(most, self._delayed + (not skipped) - len(frames)))

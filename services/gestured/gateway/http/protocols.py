@@ -24,10 +24,6 @@ class _Impatient(asyncio.Protocol):
     transport: asyncio.Transport
     _unread: asyncio.TimerHandle | None = None
 
-    def connection_made(self, transport: Any) -> None:
-        transport.set_write_buffer_limits(1, 0)
-        super().connection_made(transport)
-
     def pause_writing(self) -> None:
         self._unread = asyncio.get_running_loop().call_later(3 * PATIENCE_S, self.transport.abort)
         super().pause_writing()
@@ -39,7 +35,9 @@ class _Impatient(asyncio.Protocol):
 
 
 class WebSocketProtocol(_Impatient, WebSocketsSansIOProtocol):
-    pass
+    def connection_made(self, transport: Any) -> None:
+        transport.set_write_buffer_limits(1, 0)  # so that even a few unread bytes start the timer
+        super().connection_made(transport)
 
 
 class HttpProtocol(_Impatient, HttpToolsProtocol):
@@ -68,11 +66,12 @@ class HttpProtocol(_Impatient, HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         """Counts what arrives between one piece of body and the next: headers, and trailers too."""
-        while data and not self._refused and not self.transport.is_closing():
-            piece = len(data) if self._in_body else MAX_HEADER_BYTES - self._head_bytes
-            self._head_bytes += min(piece, len(data))
-            super().data_received(data[:piece])
-            data = data[piece:]
+        rest: Any = memoryview(data)
+        while rest and not self._refused and not self.transport.is_closing():
+            piece = len(rest) if self._in_body else MAX_HEADER_BYTES - self._head_bytes
+            self._head_bytes += min(piece, len(rest))
+            super().data_received(rest[:piece])
+            rest = rest[piece:]
             if len(self.pipeline) > MAX_PIPELINED:
                 self._drop()
             elif self._head_bytes >= MAX_HEADER_BYTES:
@@ -116,5 +115,5 @@ class HttpProtocol(_Impatient, HttpToolsProtocol):
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
-        self._wait(not self.pipeline and not self.transport.is_closing())
+        self._wait(not self.pipeline)
         super().on_response_complete()
