@@ -9,10 +9,13 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import cv2
 import httpx
 import numpy as np
 
+import gestured
 from gestured.client import Client, pb
 from gestured.repository import shipped_repository
 from gestured_export.release import export
@@ -133,6 +136,23 @@ def _rtp(gateway: Gateway) -> Iterator[Figure]:
         wait_for(lambda: gateway.metric("gestured_streams{") == 0)
 
 
+def _library() -> Iterator[Figure]:
+    pictures = footage.drive(("wave",)).pictures
+    for size in ((320, 240), (1920, 1080)):
+        frames = [cv2.resize(picture[..., ::-1], size) for picture in pictures]
+
+        def feed(frames: list[Any] = frames) -> None:
+            recogniser = gestured.Recogniser()
+            for index, frame in enumerate(frames):
+                recogniser.feed(frame, index / footage.FPS)
+
+        subject = "Recogniser.feed, {}x{}".format(*size)
+        yield Figure("The library, hands", subject, median_ms(feed, 3) / len(frames), "ms")
+    for subject, path in (("640x480", USUAL), ("4K", HOME / "4k.mp4")):
+        spent = median_ms(partial(gestured.classify, path), 3)
+        yield Figure("The library, hands", f"classify, {subject}", spent, "ms")
+
+
 def _loader() -> Iterator[Figure]:
     for name in ("cabin", "signs", materials.PAPER):
         recipe = load_recipe(name)
@@ -157,9 +177,13 @@ def run() -> Iterator[Figure]:
             ("--help", ["--help"]),
             ("classify", ["classify", USUAL]),
             ("classify --server", ["classify", USUAL, "--server", gateway.url]),
+            ("classify, 20 clips", ["classify", *[USUAL] * 20]),
+            ("detect", ["detect", USUAL]),
+            ("watch, a file", ["watch", USUAL]),
             ("stream", ["stream", USUAL, "--server", gateway.grpc]),
         ):
             command = [sys.executable, "-m", "gestured", *map(str, arguments)]
             spent = median_ms(partial(subprocess.run, command, check=True, capture_output=True), 3)
             yield Figure("The command line, start to end", subject, spent, "ms")
+    yield from _library()
     yield from _loader()
