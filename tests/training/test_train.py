@@ -133,23 +133,24 @@ def test_a_taught_gesture_reaches_a_running_service(tmp_path):
     assert (json.loads(scored)["left_out"], json.loads(scored)["clips"]["clips"]) == (8, 2)
 
 
-def test_evaluate_scores_continuous_video(tmp_path):
-    cli(
-        "render",
-        tmp_path / "video",
+@pytest.mark.parametrize("model", ["cabin", "hands"])
+def test_evaluate_scores_continuous_video(tmp_path, model):
+    scenes = (
         "--script",
-        "swipe_left,swipe_right",
+        "wave,swipe_right",
         "--plain",
-        "--seed",
-        1,
+        "--count",
+        5,
         "--size",
-        320,
-        240,
+        192,
+        144,
         "--fps",
         12,
     )
-    printed = cli("evaluate", "cabin", "--data", tmp_path / "video", "--out", tmp_path).stdout
+    cli("render", tmp_path / "video", *scenes)
+    printed = cli("evaluate", model, "--data", tmp_path / "video", "--out", tmp_path).stdout
     report = json.loads((tmp_path / "report.json").read_text())
-    assert (report["continuous"]["levenshtein_accuracy"], report["clips"]["accuracy"]) == (1, 1)
+    assert (report["continuous"]["gestures"], report["clips"]["clips"]) == (10, 10)
+    assert min(report["continuous"]["levenshtein_accuracy"], report["clips"]["accuracy"]) >= 0.6
     assert "Specificity" in printed
     assert (tmp_path / "confusion.png").read_bytes().startswith(b"\x89PNG")

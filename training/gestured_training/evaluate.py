@@ -22,7 +22,7 @@ from gestured.recognition.jobs import run
 from gestured.repository import find_release, releases_among
 from gestured_training.checkpoints import Checkpoint, is_run
 from gestured_training.continuous import StreamScores, Watched, score_streams
-from gestured_training.data.recordings import NONE, Recording, open_recording
+from gestured_training.data.recordings import NONE, Recording, Span, open_recording
 from gestured_training.data.sheets import refuse
 from gestured_training.data.targets import in_context
 from gestured_training.engine import TorchEngine, parts_of
@@ -64,6 +64,13 @@ def open_model(
     return Checkpoint.load(head), catalog.engine, catalog.find(*release)
 
 
+def _around(span: Span, spans: Sequence[Span], card: Card, duration: float) -> clips.Stretch:
+    start, end = in_context(span, spans, card.input.window_s, duration)
+    if card.input.patch:  # it would name any gesture in the stretch, and not only the latest
+        start = max([start, *(s.end_s for s in spans if s.start_s < span.start_s)])
+    return start, end
+
+
 def _judge(engine: Engine, card: Card, recording: Recording) -> Result:
     result, continuous = Result(), bool(card.none_label) and not recording.only_spans
     gestures = [span for span in recording.spans if span.label not in (NONE, *card.idle_labels)]
@@ -74,20 +81,18 @@ def _judge(engine: Engine, card: Card, recording: Recording) -> Result:
                 answer = run(engine, clips.classify(card, clip)).argmax()
                 result.answers.append((recording.label, card.labels[answer]))
             elif gestures:
-                window_s = card.input.window_s
                 marked = sorted(
                     (
-                        in_context(s, gestures, window_s, clip.duration)
+                        _around(s, gestures, card, clip.duration)
                         if continuous
                         else (s.start_s, s.end_s),
                         s.label,
                     )
                     for s in gestures
                 )
-                windows = clip.windows([stretch for stretch, _ in marked])
-                for window, (_, label) in zip(windows, marked, strict=True):
-                    answer = run(engine, clips.classify_window(card, *window)).argmax()
-                    result.answers.append((label, card.labels[answer]))
+                job = clips.classify_stretches(card, clip, [stretch for stretch, _ in marked])
+                for answer, (_, label) in zip(run(engine, job), marked, strict=True):
+                    result.answers.append((label, card.labels[answer.argmax()]))
             if continuous and recording.label in (None, *card.idle_labels):
                 events = run(engine, clips.detect(card, clip, Options()))
                 result.watched = Watched(gestures, events, clip.duration)

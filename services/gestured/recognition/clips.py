@@ -1,7 +1,8 @@
 """Answers for a whole clip."""
 
-from collections.abc import Callable
-from itertools import islice
+import math
+from collections.abc import Callable, Collection, Sequence
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from gestured.stages import HEAD, summary_frames
 SCAN_CHUNK = 8
 """Frames decided on at once. It bounds memory, however long the clip."""
 LEAST_STEPS = 8
+Stretch = tuple[float, float]
+"""Its start and end."""
 
 
 def _scan(card: Card, clip: Clip, options: Options, take: Callable[[Decision], None]) -> Job[None]:
@@ -66,33 +69,59 @@ class _Strongest:
         return self._total / self._count if self._best is None else self._best
 
 
-def _summarise(card: Card, clip: Clip) -> Job[Tensor]:
-    """Judge each person's part in the whole clip, and answer for the likeliest gesture."""
-    stepper, people = Stepper(card.input.fps), People(card, summary_frames(card))
-    steps = (stepper.take(picture, time) for picture, time in clip.as_stream(stepper.wants))
-    parts: dict[tuple[int, int], tuple[Tensor, ...]] = {}
-    scene = 0
-    while some := list(islice(filter(None, steps), SCAN_CHUNK)):
-        for moment in (yield from people.follow(some)):
-            scene += moment.restarts
-            parts |= {(scene, seen.person): rows for seen, rows in moment.people}
+def _likeliest(card: Card, people: People, parts: Collection[tuple[Tensor, ...]]) -> Job[Tensor]:
+    """Judge each person's part, and answer for the likeliest gesture."""
     # One that was soon merged into another, or cut off, shows only a fragment.
-    least = min(LEAST_STEPS, max(map(len, parts.values()), default=0))
-    whole = [rows for rows in parts.values() if len(rows) >= least]
+    least = min(LEAST_STEPS, max(map(len, parts), default=0))
+    whole = [rows for rows in parts if len(rows) >= least]
     answers = yield Call(card, "summary", np.array([people.window(r) for r in whole or [()]]))
     probabilities: Tensor = answers[answers[:, 0].argmin()]
     return probabilities
 
 
+def _summarise(card: Card, clip: Clip, stretches: Sequence[Stretch]) -> Job[list[Tensor]]:
+    stepper, people = Stepper(card.input.fps), People(card, summary_frames(card))
+    steps = (stepper.take(picture, time) for picture, time in clip.as_stream(stepper.wants))
+    parts: dict[int, dict[tuple[int, int], tuple[Tensor, ...]]] = {
+        index: {} for index in range(len(stretches))
+    }
+    answers, scene = {}, 0
+    while some := list(islice(filter(None, steps), SCAN_CHUNK)):
+        for moment in (yield from people.follow(some)):
+            scene += moment.restarts
+            for index in list(takewhile(lambda i: stretches[i][0] <= moment.time, parts)):  # noqa: B023
+                start, end = stretches[index]
+                if moment.time > end:
+                    answers[index] = yield from _likeliest(card, people, parts.pop(index).values())
+                    continue
+                count = math.ceil((moment.time - start) * card.input.fps) + 2
+                parts[index] |= {(scene, one.person): rows[-count:] for one, rows in moment.people}
+    for index, unfinished in parts.items():
+        answers[index] = yield from _likeliest(card, people, unfinished.values())
+    return [answers[index] for index in range(len(stretches))]
+
+
+def classify_stretches(card: Card, clip: Clip, stretches: Sequence[Stretch]) -> Job[list[Tensor]]:
+    """Each as if it were a short clip. They come in order of their starts."""
+    if card.input.patch:
+        return (yield from _summarise(card, clip, stretches))
+    answers = []
+    for window in clip.windows(stretches):
+        answers.append((yield from classify_window(card, *window)))
+    return answers
+
+
 def classify(card: Card, clip: Clip) -> Job[Tensor]:
     """Class probabilities. A long clip is scanned for its strongest gesture, never squeezed."""
-    if card.input.patch and clip.duration * card.input.fps <= summary_frames(card) - 2:
-        return (yield from _summarise(card, clip))
-    if card.input.patch or not fits_one_window(clip.duration, card.input):
-        strongest = _Strongest(card)
-        yield from _scan(card, clip, Options(), strongest.take)
-        return strongest.probabilities()
-    return (yield from classify_window(card, *clip.window()))
+    if card.input.patch:
+        is_short = clip.duration * card.input.fps <= summary_frames(card) - 2
+    else:
+        is_short = fits_one_window(clip.duration, card.input)
+    if is_short:
+        return (yield from classify_stretches(card, clip, [(0, clip.duration)]))[0]
+    strongest = _Strongest(card)
+    yield from _scan(card, clip, Options(), strongest.take)
+    return strongest.probabilities()
 
 
 def classify_window(card: Card, frames: Tensor, order: Indices) -> Job[Tensor]:
