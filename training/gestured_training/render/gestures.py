@@ -27,7 +27,7 @@ def wave(p: Performer) -> None:
     elif dice.chance(0.15):  # with the whole forearm
         beat, slide = dice(0.3, 0.55), min(0.25, p.stage.span(dice(0.08, 0.18))[0])
     known = start + max(0.6, 3.3 * beat * p.tempo)
-    for _ in range(max(4, round(dice(1, 2.6) / beat))):
+    for _ in range(max(4, round(dice(1, 2.6) * p.lingers / beat))):
         swing = (way := -way) * dice(0.75, 1.2)
         pose = middle._replace(
             u=middle.u + swing * slide,
@@ -84,7 +84,7 @@ def zoom(p: Performer, label: str, opens: bool) -> None:
 
 def _hold(p: Performer, label: str, known_s: float) -> None:
     dice, start = p.dice, p.now
-    end = start + known_s + dice(0.7, 1.5)
+    end = start + known_s + dice(0.7, 1.5) * p.lingers
     while p.now < end:
         sway = {"roll": p.hand.roll + dice.around(4), "pitch": p.hand.pitch + dice.around(5)}
         size = dice.pick((0.003, 0.003, 0.012))
@@ -135,7 +135,7 @@ def circle(p: Performer, label: str, way: int, turns: float | None = None) -> No
     if dice.chance(0.25):  # the wrist stays, and the fingertip draws it
         radius, pitch, rocking = radius * dice(0, 0.2), dice(35, 60), dice(18, 30)
     period = dice.scale(0.55, 1.3) * (1 + 2.5 * radius)
-    turns = turns or dice(1.2, max(2, 3 / period))
+    turns = turns or dice(1.2, max(2, 3 / period)) * p.lingers
     first, squash, lean = dice(0, 2 * np.pi), dice.scale(0.7, 1.4), dice.around(0.25)
     u, v = p.spot()
     across, down = stage.span(radius)

@@ -39,7 +39,7 @@ def point(p: Performer) -> None:
     _show(p, shapes.pointing(dice, fingers), pitch=dice(0, 70))
     for _ in range(dice.pick((1, 1, 2))):
         if dice.chance(0.7):
-            _wander(p, dice(1.2, 3))
+            _wander(p, dice(1.2, 3) * p.lingers)
         else:  # from one thing to the next; with two fingers, a long way would be a swipe
             for _ in range(dice.pick((2, 3))):
                 (u, v), hand, share = p.spot(), p.hand, dice(0.4, 1) / fingers

@@ -102,8 +102,9 @@ class Track:
 class Performer:
     """Records what one person does. A side is -1 on the picture's left and 1 on its right."""
 
-    def __init__(self, stage: Stage, dice: Dice, plain: bool) -> None:
-        self.stage, self.dice = stage, dice
+    def __init__(self, stage: Stage, dice: Dice, plain: bool, lingers: float = 1) -> None:
+        """`lingers` multiplies how long waves, circles, poses and pointing go on."""
+        self.stage, self.dice, self.lingers = stage, dice, lingers
         self.now = 0.0
         self.side = -stage.wheel or dice.sign()
         self.tempo = dice.scale(0.8, 1.25)

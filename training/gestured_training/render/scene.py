@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from gestured_training.cameras import Video
-from gestured_training.render import everyday
+from gestured_training.render import everyday, lookalikes
 from gestured_training.render.camera import Backdrop, Camera, Footage, Image
 from gestured_training.render.figure import OVERSAMPLE, Canvas, Figure
 from gestured_training.render.gestures import GESTURES, retract
@@ -74,6 +74,7 @@ class Scene:
         footage: Sequence[Footage] = (),
         plain: bool = False,
         pause_s: tuple[float, float] = (0.3, 0.9),
+        lingers: float = 1,
     ) -> None:
         dice = Dice(seed)
         self._seed, self._footage, self._plain = seed, footage, plain
@@ -81,7 +82,7 @@ class Scene:
         self.fps = fps or dice.pick(RATES)
         self._quality = 18 if plain else round(dice(17, 31))
         for _ in range(ATTEMPTS):
-            self._performer = Performer(self.stage, dice, plain)
+            self._performer = Performer(self.stage, dice, plain, lingers)
             _perform(self._performer, script, pause_s)
             self.strokes = self._performer.strokes
             self.times = np.arange(round(self._performer.now * self.fps) + 1) / self.fps
@@ -219,3 +220,10 @@ def training_script(seed: int, gestures: Sequence[str]) -> list[str]:
     if dice.chance(0.3):
         script.append(script[0] if dice.chance(0.4) else dice.pick(labels))
     return script
+
+
+def lingering_scene(seed: int) -> Scene:
+    """One action that goes on for longer than a model remembers."""
+    lasting: list[Action] = ["wave", "stop", "thumb_up", "thumb_down", *[lookalikes.point] * 5]
+    lasting += ["circle_clockwise", "circle_counterclockwise"] * 2
+    return Scene(seed, [Dice(seed, 2).pick(lasting)], lingers=2.7)

@@ -31,13 +31,14 @@ from gestured_training.data.sheets import refuse
 from gestured_training.data.takes import CachedClip
 from gestured_training.render.gestures import GESTURES
 from gestured_training.render.performer import Stroke
-from gestured_training.render.scene import Scene, training_script
+from gestured_training.render.scene import Scene, lingering_scene, training_script
 from gestured_training.render.stage import Dice
 
 REVISION = 1
 """Raise this when the observer changes, so that shards are made again."""
 SHARD = 100
 MAX_BACKDROPS = 10
+LINGERING_SEEDS = range(900_000, 1_000_000)
 STROKE = np.dtype([("take", "i4"), ("label", "U32"), ("times", "f4", 3)])
 
 
@@ -117,7 +118,10 @@ class _Framing:
 
 def _scene(seed: int, spec: InputSpec, footage: Sequence[Picture] | None, share: float) -> Observed:
     """Without `footage`, the scene is only performed."""
-    scene = Scene(seed, training_script(seed, list(GESTURES)), footage=footage or ())
+    if seed in LINGERING_SEEDS:
+        scene = lingering_scene(seed)
+    else:
+        scene = Scene(seed, training_script(seed, list(GESTURES)), footage=footage or ())
     dice = Dice(seed, 5)
     framing = _Framing(dice, (scene.stage.width, scene.stage.height))
     if footage is None:

@@ -15,7 +15,7 @@ from gestured_training.metrics import ClipScores, score_clips
 from gestured_training.models.hands import HandsNetwork
 from gestured_training.recipe import Recipe
 from gestured_training.tracked.batches import STEPS
-from gestured_training.tracked.observed import Observed, Shards
+from gestured_training.tracked.observed import LINGERING_SEEDS, Observed, Shards
 
 SKELETON_SEEDS = 500_000
 """Skeletons are performed from this seed up, so that none repeats a drawn scene."""
@@ -23,6 +23,8 @@ REAL_SHARE = 0.05
 """Of the draws. There are few real clips, and most are `none`: drawn more often, they would teach
 that whatever looks real is no gesture."""
 SKELETON_SHARE = 2
+LINGERING_SHARE = 0.08
+"""Without long circles, a model learns that one is over after three seconds."""
 BACKDROP_STEPS = 24
 SAVED_CLIPS = 24
 
@@ -68,7 +70,8 @@ def gather(
     return Takes(
         real,
         shards.scenes(range(render.scenes), behind, render.tracked),
-        shards.skeletons(range(SKELETON_SEEDS, SKELETON_SEEDS + render.skeletons)),
+        shards.skeletons(range(SKELETON_SEEDS, SKELETON_SEEDS + render.skeletons))
+        + shards.skeletons(LINGERING_SEEDS[: round(LINGERING_SHARE * render.skeletons)]),
         shards.recordings(validation) + shards.scenes(held_out, behind, tracked=1),
     )
 
