@@ -7,7 +7,7 @@ as it lasts. So each run of one answer is one gesture.
 import math
 from collections import deque
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -32,6 +32,11 @@ STIR_SHARE = 0.15
 """A pose is not over, however it looks, until there is this share of the movement that made it."""
 HEAD_START = 1.6 * math.pi
 """A circle is known only after most of a turn. Up to this much of that counts toward its events."""
+TURNING_STEPS, STILL_TURNING, TURNING_GAP_S = 6, 1.0, 2.0
+"""A hand that turns this many radians in this many steps is still circling, through a doubt of up
+to this long."""
+WOBBLE = 0.3
+"""Radians. A step that seems to turn back further than this is a misreading."""
 
 
 @dataclass
@@ -45,7 +50,10 @@ class _Run:
     stirred: bool = False
     """Whether there has been much movement since it was last seen."""
     steps: int = 0
+    confidence: float = 0
     fired: float | None = None
+    way: float = 1
+    """The sign of a circle's turning."""
     turned: float = 0
     """Radians that no event has accounted for."""
 
@@ -70,50 +78,62 @@ class Cues:
         self._heading = heading
         self._activity.append((time, activity))
         shares = dict(zip(self._labels, (probabilities / self._thresholds).tolist(), strict=True))
-        for label, run in list(self._runs.items()):
-            run.turned += self._turns[-1]
-            run.stirred |= activity > STIR_SHARE * run.effort
-            if shares[label] > RELEASE_SHARE:
-                run.seen, run.stirred = time, activity > STIR_SHARE * run.effort
-            elif label in self._settings.held and run.fired is not None and not run.stirred:
-                continue
-            elif time - run.seen > (LASTING_GAP_S if label in self._lasting else STROKE_GAP_S):
-                del self._runs[label]
+        self._runs = {
+            label: run
+            for label, run in self._runs.items()
+            if self._goes_on(label, run, time, shares[label], activity)
+        }
         top = int(probabilities.argmax())
         label = self._labels[top]
-        if shares[label] < (RELEASE_SHARE if label in self._runs else 1):
+        if shares[label] >= (RELEASE_SHARE if label in self._runs else 1):
+            run = self._runs[label] = self._runs.get(label) or self._begin(label, time)
+            run.steps, run.confidence = run.steps + 1, float(probabilities[top])
+        # Beside a circle, each of its arcs can pass for a swipe.
+        circles = [name for name in self._runs if name in self._settings.turning]
+        if circles and label not in circles:
+            label = max(circles, key=shares.__getitem__)
+        elif label not in self._runs or shares[label] < RELEASE_SHARE:
             return None
-        if label not in self._runs:
-            lead = sum(takewhile(lambda turn: turn * self._turns[-1] > 0, reversed(self._turns)))
-            effort = max(amount for _, amount in self._activity)
-            self._runs[label] = _Run(
-                time, time, effort, turned=max(-HEAD_START, min(HEAD_START, lead))
-            )
         run = self._runs[label]
-        run.steps += 1
         if not self._fires(label, run, time, shares[label] >= 1, hand_moved):
             return None
         start = run.fired or onset(self._activity, time - run.since + RECENT_S)
-        run.fired = time
+        run.fired, run.turned = time, max(0, run.turned - math.pi)
         if time < self._quiet_until:
             return None
         if label not in self._settings.turning:
             self._quiet_until = time + FOLLOW_THROUGH_S
-        return Detection(label, float(probabilities[top]), start, time)
+        return Detection(label, run.confidence, start, time)
+
+    def _begin(self, label: str, time: float) -> _Run:
+        run = _Run(time, time, max(amount for _, amount in self._activity))
+        if label in self._settings.turning:
+            latest = list(reversed(self._turns))
+            run.way = math.copysign(1, sum(latest[:TURNING_STEPS]))
+            lead = sum(takewhile(lambda turn: turn > -WOBBLE, (run.way * t for t in latest)))
+            run.turned = min(HEAD_START, max(math.pi, lead))
+        return run
+
+    def _goes_on(self, label: str, run: _Run, time: float, share: float, activity: float) -> bool:
+        stirs = activity > STIR_SHARE * run.effort
+        run.stirred |= stirs
+        gap_s = LASTING_GAP_S if label in self._lasting else STROKE_GAP_S
+        if label in self._settings.turning:
+            lately = run.way * sum(islice(reversed(self._turns), TURNING_STEPS))
+            if share > RELEASE_SHARE or (stirs and lately > STILL_TURNING):
+                run.turned += max(-WOBBLE, run.way * self._turns[-1])
+                gap_s = TURNING_GAP_S
+        if share > RELEASE_SHARE:
+            run.seen, run.stirred = time, stirs
+        is_held = label in self._settings.held and run.fired is not None and not run.stirred
+        return is_held or time - run.seen <= gap_s
 
     def _fires(self, label: str, run: _Run, time: float, sure: bool, hand_moved: float) -> bool:
-        settings, least_s = self._settings, CONFIRM_LASTING_S if label in self._lasting else 0
-        confirmed = run.steps >= settings.confirm_steps and time - run.since >= least_s
-        if label in settings.turning and run.fired is not None:
-            due = abs(run.turned) >= math.pi
-        elif run.fired is not None or not confirmed:
-            due = False
-        elif label in settings.held:
-            due = sure and time - run.since >= settings.dwell_s and time - hand_moved < ARRIVAL_S
-        else:
-            # Beside a circle, each of its arcs can pass for a swipe.
-            circling = any(other != label and other in settings.turning for other in self._runs)
-            due = sure and not (circling and label not in settings.turning)
-        if due:
-            run.turned -= math.copysign(min(math.pi, abs(run.turned)), run.turned)
-        return due
+        settings, lasted_s = self._settings, time - run.since
+        if run.fired is not None:
+            return label in settings.turning and run.turned >= math.pi
+        if not sure or run.steps < settings.confirm_steps:
+            return False
+        if label in settings.held:
+            return lasted_s >= settings.dwell_s and time - hand_moved < ARRIVAL_S
+        return label not in self._lasting or lasted_s >= CONFIRM_LASTING_S
