@@ -19,6 +19,7 @@ from gestured_training.fit import Hardware
 from gestured_training.models import build_any
 from gestured_training.recipe import load_recipe
 from gestured_training.render.performer import Stroke
+from gestured_training.tracked.batches import Batches
 from gestured_training.tracked.targets import PULSE_S, answers_for
 from gestured_training.train import Plan, train
 from loadtests import footage
@@ -61,6 +62,16 @@ def test_some_answer_is_always_right_and_a_repeated_stroke_is_two_pulses(start, 
         assert due.any(axis=0).sum() == 2
         assert now[due.any(axis=1), 1].all()
         assert so_far[-1].tolist() == [False, True, False]
+
+
+def test_each_epoch_draws_other_batches(tmp_path, monkeypatch):
+    drawn, draw = [], Batches.__getitem__
+    monkeypatch.setattr(
+        Batches, "__getitem__", lambda *given: drawn.append(draw(*given)) or drawn[-1]
+    )
+    recipe = load_recipe("hands", [*TINY, "render.scenes=2"])
+    train(Plan(recipe, tmp_path, Hardware(1, devices=1)))
+    assert len({batch[0].numpy().tobytes() for batch in drawn}) == recipe.optimiser.epochs
 
 
 def test_from_training_to_serving_on_both_engines(tmp_path):

@@ -32,7 +32,7 @@ optimiser:
   weight_decay: 0.1
   label_smoothing: 0.01
   batch_size: 16
-  epochs: 11
+  epochs: 12
   bf16: true
 trained_on:
   - {name: Rendered people, licence: Apache-2.0}

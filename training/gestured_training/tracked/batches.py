@@ -123,14 +123,13 @@ class Batches(Dataset[tuple[Tensor, ...]]):
         """Each group is some takes, and how many of them go into a batch on average."""
         self._recipe, self._labels = recipe, labels
         self._groups = [(takes, count) for takes, count in groups if takes]
-        self.epoch = 0
 
     def __len__(self) -> int:
         takes, count = self._groups[0]
         return max(1, round((self._recipe.render.per_epoch or len(takes)) / count))
 
-    def __getitem__(self, index: int) -> tuple[Tensor, ...]:
-        dice = Dice(self._recipe.seed, self.epoch, index)
+    def __getitem__(self, epoch_and_index: tuple[int, int]) -> tuple[Tensor, ...]:
+        dice = Dice(self._recipe.seed, *epoch_and_index)
         draws = [
             self._draw(dice, dice.pick(takes))
             for takes, count in self._groups

@@ -1,11 +1,12 @@
 """The losses of a model that tracks hands."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Sampler
 
 from gestured_training.fit import Learner, missed
 from gestured_training.models.hands import DROPOUT, HandsNetwork, normalise
@@ -26,6 +27,22 @@ def _known_error(found: Tensor, wanted: Tensor) -> Tensor:
     return (errors * known).sum() / known.sum().clamp(min=100)
 
 
+class _Share(Sampler[tuple[int, int]]):
+    """The epoch and index of one process's batches. Lightning calls `set_epoch`."""
+
+    def __init__(self, batches: int, rank: int, processes: int) -> None:
+        self._indices = range(rank, max(1, batches // processes) * processes, processes)
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return ((self._epoch, index) for index in self._indices)
+
+
 class SequenceLearner(Learner):
     def __init__(
         self, network: HandsNetwork, recipe: Recipe, batches: Batches, loaders: int
@@ -34,9 +51,8 @@ class SequenceLearner(Learner):
         self.network, self._batches = network, batches
 
     def train_dataloader(self) -> DataLoader[Any]:
-        self._batches.epoch, processes = self.current_epoch, self.trainer.world_size
-        count = max(1, len(self._batches) // processes)
-        own = range(self.global_rank, count * processes, processes)
+        own = _Share(len(self._batches), self.global_rank, self.trainer.world_size)
+        own.set_epoch(self.current_epoch)
         return DataLoader(self._batches, None, sampler=own, num_workers=self.loaders)
 
     def losses(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
