@@ -14,7 +14,7 @@ install: $(VENV)/.everything
 
 test: install
 	$(BIN)/python deploy/triton/run.py --install-only
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -26,7 +26,9 @@ _handed_out: set[int] = set()
 
 def free_port() -> int:
     """Below the range for outgoing connections, so that it is still free after a restart."""
-    for port in range(10_000 + os.getpid() % 90 * 100, 20_000):
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    first = 10_000 + worker % 4 * 2500
+    for port in range(first + os.getpid() % 20 * 100, first + 2500):
         with socket.socket() as probe, contextlib.suppress(OSError):
             if port not in _handed_out:
                 probe.bind(("127.0.0.1", port))
