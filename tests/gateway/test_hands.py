@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gestured.client import Client, pb
+from gestured.tracking.geometry import PALM
 from gestured_training import cameras
 from loadtests import footage
 from loadtests.processes import Gateway, wait_for
@@ -24,7 +25,9 @@ def test_hands_are_sent_on_request_and_agree_on_both_engines(gateway, triton):
             ((hand,),) = (step.hands for step in steps if step.time_s == event.end_s)
             points = np.array([(point.x, point.y) for point in hand.points])
             assert np.abs(points - truth[round(event.end_s * footage.FPS)]).mean() < 0.05
-            assert (event.hand.x, event.hand.y) == pytest.approx(points.mean(axis=0), abs=0.08)
+            assert (event.hand.x, event.hand.y) == pytest.approx(
+                tuple(points[PALM].mean(0)), abs=1e-3
+            )
             seen.append(points)
     assert seen[0] == pytest.approx(seen[1], abs=1e-3)
 

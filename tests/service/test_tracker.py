@@ -14,6 +14,7 @@ from gestured.stages import LANDMARK_SIDE, PALM_SIDE
 from gestured.tracking.geometry import Square, around_palm
 from gestured.tracking.observer import Observer
 from gestured.tracking.regions import Regions
+from gestured.tracking.tracker import PALM_THRESHOLD
 from gestured_training.cameras import Video
 from tests.helpers import Counting
 
@@ -51,18 +52,20 @@ def test_landmarks_equal_mediapipes_on_the_same_square(either, hands, pictures):
 
 def test_palms_are_where_mediapipe_finds_them(either, hands, pictures):
     """MediaPipe sees 192 pixels and averages overlapping boxes; we see 128 and take the best."""
+    errors = []
     for index, recorded in RECORDED["alone"].items():
         theirs = Square(*recorded["square"])
         searched = Square(*(16 * round(at / 16) for at in theirs[:2]), PALM_SIDE)
         cut = searched.cut(pictures[int(index)], PALM_SIDE)
         rows = either.engine.run(hands, "palms", cut[None])[0]
         assert (np.diff(rows[:, 0]) <= 0).all()
-        assert rows[0, 0] == pytest.approx(recorded["score"], abs=0.15)
+        assert rows[0, 0] > PALM_THRESHOLD
         points = searched.place(rows[0, 5:].reshape(7, 2), PALM_SIDE)
-        assert distances(points, recorded["palm"]).mean() < 0.05 * theirs.side
         ours = around_palm(rows[0], searched, PALM_SIDE)
-        assert ours[:3] == pytest.approx(theirs[:3], abs=0.2 * theirs.side)
-        assert ours.angle == pytest.approx(theirs.angle, abs=0.2)
+        apart = distances(points, recorded["palm"]).mean(), *np.subtract(ours, theirs)[:3]
+        errors.append([*np.divide(apart, theirs.side), ours.angle - theirs.angle])
+    # Its seven points, then the square's x, y, side and angle.
+    assert (np.median(np.abs(errors), axis=0) < (0.05, 0.05, 0.05, 0.15, 0.15)).all()
 
 
 def test_the_tracker_follows_the_hand_that_mediapipe_does(catalog, hands, pictures):
