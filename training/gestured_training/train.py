@@ -200,6 +200,7 @@ def _fit_sequences(plan: Plan, recordings: Sequence[Recording], folder: Path) ->
     learner = SequenceLearner(network, recipe, batches, plan.hardware.loaders)
     if not fit(learner, plan.run, plan.hardware):
         return None
+    network.favour_none(recipe.none_bias)
     card = card_for(recipe, labels, network.eval().cpu())
     scores, inputs = validate(network, card, takes.validation)
     np.savez(plan.run / VALIDATION_INPUTS, allow_pickle=False, **inputs)

@@ -93,6 +93,11 @@ class HandsNetwork(nn.Module):
         """The parameters that have a row for each class."""
         return ["now.weight", "now.bias", "so_far.2.weight", "so_far.2.bias"]
 
+    @torch.no_grad()
+    def favour_none(self, bias: float) -> None:
+        """In the answers for whole clips. Events have thresholds instead."""
+        self.get_parameter("so_far.2.bias")[0] += bias
+
     def encode(self, patches: Tensor) -> Tensor:
         x = normalise(patches, self.mirror_signs.abs())
         views = 1 if self.mirror is None else 2

@@ -17,8 +17,10 @@ input: {channels: [flow, difference], width: 384, height: 288, fit: shrink, patc
 classes: 14
 symmetric_labels: [swipe_up, swipe_down, wave, push, zoom_in, zoom_out, thumb_up, thumb_down, stop]
 average_mirror: true
+none_bias: 0.7
 spotter:
-  threshold: 0.7
+  threshold: 0.75
+  label_thresholds: {circle_clockwise: 0.85, circle_counterclockwise: 0.85}
   confirm_steps: 1
   sustained: [wave]
   held: [stop, thumb_up, thumb_down]
