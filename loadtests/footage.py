@@ -13,7 +13,7 @@ from gestured_training.cameras import Video
 from gestured_training.render.scene import Action, Scene
 from gestured_training.render.sheets import UNSEEN_SEEDS
 
-SCRIPT = ("swipe_left", "swipe_right", "wave")
+SCRIPT = ("swipe_left", "wave", "swipe_right")
 FPS = 12
 SEED = UNSEEN_SEEDS + 3
 """A performer whom `hands` and `cabin` read clearly, so a wrong answer points at the service."""

@@ -169,8 +169,8 @@ def test_resuming_replays_missed_events_and_fences_the_old_connection(gateway, h
             new.send(frames(swipe[:1] * 12 + swipe, 1000))
             events = of_kind(new.finish(), "event")
     assert [(e.sequence, e.label, e.replayed) for e in events] == [
-        (2, "swipe_left", True),
-        (3, "wave", True),
+        (2, "wave", True),
+        (3, "swipe_left", True),
         (4, "swipe_right", False),
     ]
     assert http.delete(f"/v1/streams/{stream_id}").status_code == 204

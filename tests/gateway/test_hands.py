@@ -22,9 +22,10 @@ def test_hands_are_sent_on_request_and_agree_on_both_engines(gateway, triton):
                 messages = list(client.recognize(frames(drive.jpegs), config))
             (event,), steps = of_kind(messages, "event"), of_kind(messages, "hands")
             assert not steps[0].hands
-            ((hand,),) = (step.hands for step in steps if step.time_s == event.end_s)
+            *_, step = (step for step in steps if step.hands and step.time_s <= event.end_s)
+            (hand,) = step.hands
             points = np.array([(point.x, point.y) for point in hand.points])
-            assert np.abs(points - truth[round(event.end_s * footage.FPS)]).mean() < 0.05
+            assert np.abs(points - truth[round(step.time_s * footage.FPS)]).mean() < 0.05
             assert (event.hand.x, event.hand.y) == pytest.approx(
                 tuple(points[PALM].mean(0)), abs=1e-3
             )

@@ -1,0 +1,132 @@
+description: Thirteen gestures, from each person's movement and tracked hand, seen
+  by a camera that faces them. It was trained mostly on rendered people, so measure
+  it on your own camera.
+model:
+  family: hands
+  motion:
+    family: handformer
+    widths:
+    - 32
+    - 64
+    - 64
+    - 96
+    depths:
+    - 1
+    - 1
+    - 1
+    - 0
+    mixers:
+    - pool
+    - pool
+    - spatial
+    - temporal
+    spatial_attention: true
+    temporal_attention: true
+    attention_widths:
+    - 16
+    - 16
+    mlp_ratio: 2
+    stem_kernel: 6
+    stem_stride: 4
+    activation: relu
+    time_filters: 1
+    token: map
+    dropout: 0.1
+  width: 128
+  hidden: 160
+  dilations:
+  - 1
+  - 2
+  - 4
+  - 8
+  - 8
+input:
+  channels:
+  - flow
+  - difference
+  width: 384
+  height: 288
+  frames: 48
+  fps: 12.0
+  fit: shrink
+  patch: 48
+  probe: null
+classes: 14
+mirror_pairs: []
+symmetric_labels:
+- swipe_up
+- swipe_down
+- wave
+- push
+- zoom_in
+- zoom_out
+- thumb_up
+- thumb_down
+- stop
+average_mirror: true
+none_bias: 0.7
+spotter:
+  threshold: 0.75
+  label_thresholds:
+    circle_clockwise: 0.85
+    circle_counterclockwise: 0.85
+  confirm_steps: 1
+  sustained:
+  - wave
+  held:
+  - stop
+  - thumb_up
+  - thumb_down
+  dwell_s: 0.5
+  turning:
+  - circle_clockwise
+  - circle_counterclockwise
+augment:
+  probability: 0.8
+  shift: 0.1
+  stretch: 0.1
+  perspective: 0.05
+  degrees: 15.0
+  zoom: 0.2
+  gamma: 0.3
+  noise: 0.0
+  speed: 0.15
+  trim: 0.12
+windows:
+  sliding: 0.0
+  offsets:
+  - 0
+  repeats: 1
+render:
+  scenes: 12000
+  gestures: true
+  hand_loss: 2.5
+  per_epoch: 12000
+  tracked: 0.3
+  skeletons: 130000
+optimiser:
+  kind: soap
+  rate: 0.004
+  final_rate: 0.0
+  warm_up: 0.04
+  weight_decay: 0.1
+  epochs: 12
+  batch_size: 16
+  label_smoothing: 0.01
+  bf16: true
+validation: 0.2
+protocol: null
+compress_cache: false
+seed: 0
+trained_on:
+- name: Rendered people
+  licence: Apache-2.0
+- name: 'XUranus/AirGesture: one person''s swipes and waves'
+  licence: MIT, © 2026 XUranus
+- name: intel-iot-devkit/sample-videos, as none and as backdrops
+  licence: CC BY 4.0
+- name: Indian Sign Language emergency words, V. Adithya and R. Rajesh, Mendeley Data,
+    DOI 10.17632/2vfdm42337.1, as none
+  licence: CC BY 4.0, as other users of the data report
+- name: Hand landmarks from MediaPipe Hands, by Google
+  licence: Apache-2.0
