@@ -91,8 +91,8 @@ def _judge(engine: Engine, card: Card, recording: Recording) -> Result:
                     for s in gestures
                 )
                 job = clips.classify_stretches(card, clip, [stretch for stretch, _ in marked])
-                for answer, (_, label) in zip(run(engine, job), marked, strict=True):
-                    result.answers.append((label, card.labels[answer.argmax()]))
+                for found, (_, label) in zip(run(engine, job), marked, strict=True):
+                    result.answers.append((label, card.labels[found.argmax()]))
             if continuous and recording.label in (None, *card.idle_labels):
                 events = run(engine, clips.detect(card, clip, Options()))
                 result.watched = Watched(gestures, events, clip.duration)

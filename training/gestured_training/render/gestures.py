@@ -187,7 +187,7 @@ MOTIONS: dict[str, Callable[[Performer], None]] = {
     "push": push,
 }
 """What can be told from movement alone."""
-GESTURES = MOTIONS | {
+GESTURES: dict[str, Callable[[Performer], None]] = MOTIONS | {
     "zoom_in": partial(zoom, label="zoom_in", opens=True),
     "zoom_out": partial(zoom, label="zoom_out", opens=False),
     "thumb_up": partial(thumb, label="thumb_up", up=True),
