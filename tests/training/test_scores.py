@@ -3,7 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gestured.recognition.decisions import Detection
-from gestured_training.continuous import Watched, edit_distance, score_streams
+from gestured_training.continuous import (
+    Watched,
+    edit_distance,
+    score_streams,
+    without_further_turns,
+)
 from gestured_training.data.recordings import Span
 from gestured_training.metrics import score_clips
 
@@ -32,3 +37,17 @@ def test_stream_scores():
     scores = score_streams([Watched(gestures, events, 1800)])
     assert (scores.missed, scores.false_events_an_hour) == (1, 2)
     assert (scores.levenshtein_accuracy, scores.median_delay_ms) == pytest.approx((2 / 3, 300))
+
+
+def test_the_half_turns_of_a_circle_count_once():
+    gestures = [Span("circle", 1, 4), Span("wave", 6, 7), Span("circle", 9, 11)]
+    fired = [
+        ("circle", 2),
+        ("circle", 3),
+        ("wave", 6.5),
+        ("wave", 7),
+        ("circle", 8),
+        ("circle", 10),
+    ]
+    events = [Detection(label, 1, time, time) for label, time in fired]
+    assert without_further_turns(events, gestures, ["circle"]) == [events[0], *events[2:]]

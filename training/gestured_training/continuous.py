@@ -1,6 +1,6 @@
 """Scores for events spotted in continuous video."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +44,29 @@ def edit_distance(one: Sequence[str], other: Sequence[str]) -> int:
     return row[-1]
 
 
+def _matches(event: Detection, span: Span) -> bool:
+    return event.label == span.label and span.start_s <= event.end_s <= span.end_s + LATEST_S
+
+
+def without_further_turns(
+    events: Sequence[Detection], gestures: Sequence[Span], turning: Collection[str]
+) -> list[Detection]:
+    """A circle is marked once, and rightly fires at each half turn."""
+    kept, seen = [], set()
+    for event in events:
+        begun = (s for s in reversed(gestures) if s.label in turning and _matches(event, s))
+        if (circle := next(begun, None)) is None or circle not in seen:
+            kept.append(event)
+        seen.add(circle)
+    return kept
+
+
 def _delays(watched: Watched) -> list[float]:
     """One for each gesture that was spotted."""
     unused, delays = list(watched.events), []
     for span in watched.gestures:
         for event in unused:
-            if event.label == span.label and span.start_s <= event.end_s <= span.end_s + LATEST_S:
+            if _matches(event, span):
                 unused.remove(event)
                 delays.append(event.end_s - span.end_s)
                 break

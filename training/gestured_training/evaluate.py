@@ -21,7 +21,7 @@ from gestured.recognition.decisions import Options
 from gestured.recognition.jobs import run
 from gestured.repository import find_release, releases_among
 from gestured_training.checkpoints import Checkpoint, is_run
-from gestured_training.continuous import StreamScores, Watched, score_streams
+from gestured_training.continuous import StreamScores, Watched, score_streams, without_further_turns
 from gestured_training.data.recordings import NONE, Recording, Span, open_recording
 from gestured_training.data.sheets import refuse
 from gestured_training.data.targets import in_context
@@ -95,6 +95,7 @@ def _judge(engine: Engine, card: Card, recording: Recording) -> Result:
                     result.answers.append((label, card.labels[found.argmax()]))
             if continuous and recording.label in (None, *card.idle_labels):
                 events = run(engine, clips.detect(card, clip, Options()))
+                events = without_further_turns(events, gestures, card.spotter.turning)
                 result.watched = Watched(gestures, events, clip.duration)
     except (BadMediaError, UnsupportedMediaError, TooLargeError, OSError) as error:
         result.fault = f"{recording.path}: {error}"
