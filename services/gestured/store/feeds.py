@@ -5,6 +5,7 @@ from bisect import bisect_right, insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import NamedTuple
 
 from gestured.store import MAX_FEED, FeedEvent, FeedPage
 
@@ -15,9 +16,15 @@ def _now() -> int:
     return time.time_ns() // 1000
 
 
+class _Kept(NamedTuple):
+    id: int
+    json: str
+    """A fifth of the size of the object."""
+
+
 @dataclass
 class _Feed:
-    events: list[FeedEvent] = field(default_factory=list)
+    events: list[_Kept] = field(default_factory=list)
     trimmed: int = 0
 
 
@@ -36,7 +43,7 @@ class Feeds:
         feed = self._feeds.setdefault(owner, _Feed())
         latest = feed.events[-1].id if feed.events else feed.trimmed
         placed = event.model_copy(update={"id": given_id or max(latest + 1, _now())})
-        insort(feed.events, placed, key=_ID)
+        insort(feed.events, _Kept(placed.id, placed.model_dump_json()), key=_ID)
         self._trim(feed)
 
     def _trim(self, feed: _Feed) -> None:
@@ -52,4 +59,5 @@ class Feeds:
     def page(self, owner: str, after: int = 0, limit: int = MAX_FEED) -> FeedPage:
         feed = self._feeds.get(owner, _Feed())
         first = bisect_right(feed.events, after, key=_ID)
-        return FeedPage(feed.events[first : first + limit], feed.trimmed)
+        page = feed.events[first : first + limit]
+        return FeedPage([FeedEvent.model_validate_json(kept.json) for kept in page], feed.trimmed)

@@ -8,7 +8,6 @@ import asyncio
 import contextlib
 import time
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -77,6 +76,7 @@ class EventLog:
             fresh = event is not None and event.sequence > entry.last
             if event and fresh:
                 entry.events.append(event)
+                del entry.events[:-MAX_EVENTS]
             self._local.keep(entry)
             if fresh:
                 self._publish(record, event)
@@ -87,6 +87,7 @@ class EventLog:
     def _feed(self, entry: Entry, event: FeedEvent) -> None:
         if self._shared:
             entry.unfed.append(event)
+            del entry.unfed[:-MAX_EVENTS]
         else:
             self._feeds.add(entry.record.owner, event)
 
@@ -108,7 +109,7 @@ class EventLog:
                 missing = entry.after(held) + new
                 saved = await shared.save(record, entry.standing, missing, held, ttl_s, entry.unfed)
             for given_id in saved.ids if saved else ():
-                self._feeds.add(record.owner, entry.unfed.popleft(), given_id)
+                self._feeds.add(record.owner, entry.unfed.pop(0), given_id)
             self._behind.pop(record.id, None)
             return saved is not None
         return True
@@ -162,7 +163,7 @@ class EventLog:
             with self._shared.guard():
                 shared = await self._shared.events(stream_id, after)
         entry = self._local.get(stream_id)
-        return list(_merge(shared, entry.after(after) if entry else ()))
+        return _merge(shared, entry.after(after) if entry else ())
 
     async def ids_of(self, owner: str) -> list[str]:
         if not self._shared:
@@ -242,8 +243,8 @@ def _needs_redis() -> UnavailableError:
     return UnavailableError(detail, "store_unavailable")
 
 
-def _merge(shared: Sequence[Event], own: Sequence[Event]) -> deque[Event]:
+def _merge(shared: Sequence[Event], own: Sequence[Event]) -> list[Event]:
     """Redis's events, and ours from beyond them."""
     first, last = (shared[0].sequence, shared[-1].sequence) if shared else (0, 0)
     before, after = [e for e in own if e.sequence < first], [e for e in own if e.sequence > last]
-    return deque([*before, *shared, *after], MAX_EVENTS)
+    return [*before, *shared, *after][-MAX_EVENTS:]

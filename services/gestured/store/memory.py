@@ -1,12 +1,12 @@
 """This process's own copy of the streams that it has held."""
 
 import time
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gestured.store import LEASE_S, MAX_EVENTS, Event, FeedEvent, Record
+from gestured.store import LEASE_S, Event, FeedEvent, Record
 
 MAX_RECORDS = 20_000
 Standing = Literal["taking", "holding", "replaced"]
@@ -18,9 +18,9 @@ it to another."""
 class Entry:
     record: Record
     standing: Standing = "taking"
-    events: deque[Event] = field(default_factory=lambda: deque(maxlen=MAX_EVENTS))
+    events: list[Event] = field(default_factory=list)
     saved: float = 0
-    unfed: deque[FeedEvent] = field(default_factory=lambda: deque(maxlen=MAX_EVENTS))
+    unfed: list[FeedEvent] = field(default_factory=list)
     """Events that Redis has yet to give a place in their owner's feed."""
 
     @property
