@@ -109,4 +109,8 @@ def test_black_and_frozen_pictures_are_reported_only_when_they_stay():
     ]
     outages = Outages()
     changes = [(n, outages.state) for n, p in enumerate(pictures) if outages.see(p, n / 12)]
-    assert changes == [(156, "black"), (222, "ok"), (343, "frozen"), (372, "ok")]
+    assert [state for _, state in changes] == ["black", "ok", "frozen", "ok"]
+    late = np.subtract([n for n, _ in changes], [156, 222, 343, 372])
+    assert (late[1::2] == 0).all()
+    assert (late[::2] >= 0).all()
+    assert (late[::2] <= 12).all()

@@ -1,6 +1,7 @@
 """Threads that run many streams' jobs together, in turn by principal."""
 
 import asyncio
+import contextlib
 import threading
 import time
 from dataclasses import dataclass
@@ -89,8 +90,9 @@ class Batcher:
                 for (_, account, _), seconds in zip(entries, own, strict=True):
                     account.usual_s += (seconds - account.usual_s) / 4
                     self._queue.charge(account.principal, seconds + shared)
-                if not self._closed:
-                    self._loop.call_soon_threadsafe(_deliver, entries, results)
+            # Outside the lock: this gives up the GIL, and the loop would stall on it.
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(_deliver, entries, results)
             del entries, results  # or an idle thread would keep an ended stream's pictures
 
     def close(self) -> None:

@@ -99,7 +99,7 @@ class FrameDecoder:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags | (cv2.IMREAD_COLOR * colour))
         if pixels is None:
             raise BadMediaError("A JPEG frame cannot be decoded.")
-        return av.VideoFrame.from_ndarray(
+        return av.VideoFrame.from_numpy_buffer(
             np.asarray(pixels, np.uint8), "bgr24" if colour else "gray"
         )
 

@@ -18,14 +18,17 @@ class ClockCheck:
         self._longest, self._unit = longest_gap(fps), unit
         self._times: deque[float] = deque(maxlen=FRAMES)
         self._arrivals: deque[float] = deque(maxlen=FRAMES)
+        self._unchecked = 0
 
     def fault(self, time: float, arrived: float | None = None) -> str | None:
         """What is wrong with the latest frames' times. `arrived` is for live frames."""
         self._times.append(time)
         if arrived is not None:
             self._arrivals.append(arrived)
-        if len(times := list(self._times)) < LEAST_FRAMES:
+        self._unchecked += 1
+        if self._unchecked < LEAST_FRAMES:  # a sound clock is checked only this often
             return None
+        times = list(self._times)
         step = median(b - a for a, b in zip(times, times[STRIDE:], strict=False)) / STRIDE
         if step <= 0:
             fault = "goes backward" if step else "stands still"
@@ -36,6 +39,7 @@ class ClockCheck:
         elif (real := self._real_step()) and step < SLOWEST * real:
             fault = f"runs at {step / real:.0%} of real time"
         else:
+            self._unchecked = 0
             return None
         return (
             f"The frames' clock {fault}, so no gesture can be seen. "
