@@ -55,6 +55,13 @@ def load_model(model: str | None, models: Place | None = None) -> tuple[Engine, 
     return catalog.engine, catalog.find(model)
 
 
+def load_camera_model(model: str | None, models: Place | None) -> tuple[Engine, Card]:
+    engine, card = load_model(model, models)
+    if card.input.probe:
+        raise InvalidRequestError(f"{model} takes ultrasound, not pictures.", "wrong_encoding")
+    return engine, card
+
+
 def _as_frame(array: NDArray[Any]) -> VideoFrame:
     if not isinstance(array, np.ndarray):
         raise InvalidRequestError(
@@ -93,9 +100,7 @@ class Recogniser:
         options = Options.of(
             crop, mirrored=mirrored, rotate=rotate, threshold=threshold, labels=labels
         )
-        self._engine, self.card = load_model(model, models)
-        if self.card.input.probe:
-            raise InvalidRequestError(f"{model} takes ultrasound, not pictures.", "wrong_encoding")
+        self._engine, self.card = load_camera_model(model, models)
         self._recogniser = open_recogniser(self.card, options)
         self._scale = Scaler(self.card.input, options.view)
         self._clock, self._outages = ClockCheck(self.card.input.fps, "seconds"), Outages()

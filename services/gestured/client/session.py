@@ -1,7 +1,6 @@
 """One stream, over as many connections as it takes."""
 
 import itertools
-import random
 import threading
 import time
 from collections import deque
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 
 import grpc
 
+from gestured.backoff import pauses
 from gestured.errors import GesturedError
 from gestured.v1 import gestured_pb2 as pb
 from gestured.v1.gestured_pb2_grpc import GestureServiceStub
@@ -19,7 +19,6 @@ STALE_S = 1.5
 UNSENT_S = 0.5
 """A frame that could not be sent for this long is dropped."""
 FIRST_CONTACT_S = 3
-FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 5
 RETRIED = {
     "UNAVAILABLE",
     "RESOURCE_EXHAUSTED",
@@ -129,7 +128,7 @@ class Session:
 
     def run(self, source: Iterable[pb.Frame]) -> Iterator[pb.RecognizeResponse]:
         frames = _Frames(source, self._config.replay)
-        lost, pause = time.monotonic(), FIRST_PAUSE_S
+        lost, waits = time.monotonic(), pauses()
         try:
             for connection, stub in enumerate(itertools.cycle(self._stubs), 1):
                 try:
@@ -138,7 +137,7 @@ class Session:
                     break
                 except ServiceError as error:
                     if self._connected:
-                        lost, pause = time.monotonic(), FIRST_PAUSE_S
+                        lost, waits = time.monotonic(), pauses()
                     if error.code == "unknown_stream" and self._ever_connected:
                         self._config.ClearField("resume")  # it expired: start another
                         continue
@@ -151,8 +150,7 @@ class Session:
                         or time.monotonic() - lost > patience
                     ):
                         raise
-                time.sleep(pause * random.uniform(0.5, 1))
-                pause = min(2 * pause, LONGEST_PAUSE_S)
+                time.sleep(next(waits))
         finally:
             frames.stop()
         if frames.error:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from gestured.cards import IDLE_NAMES
 from gestured.errors import InvalidRequestError
 from gestured.recognition.clock import ClockCheck
 from gestured.recognition.decisions import Detection, Options, Position
@@ -42,12 +43,10 @@ def _picture_is(state: str) -> Notice:
 
 class InProcess:
     def __init__(self, model: str | None, models: Path | None, options: Options) -> None:
-        from gestured.library import load_model
+        from gestured.library import load_camera_model
 
-        self._options, (self._engine, self._card) = options, load_model(model, models)
+        self._options, (self._engine, self._card) = options, load_camera_model(model, models)
         options.check(self._card, for_events=True)
-        if self._card.input.probe:
-            raise InvalidRequestError(f"{model} takes ultrasound, not pictures.")
 
     def follow(self, source: Source) -> Iterator[News]:
         card, options = self._card, self._options
@@ -75,7 +74,7 @@ class Remote:
         model, options = self._client.model(self._model), self._options
         if not model.none_label:
             raise InvalidRequestError(f"{model.name} gives probabilities but no events.")
-        gestures = [label for label in model.labels if label != model.none_label]
+        gestures = [label for label in model.labels if label not in (model.none_label, *IDLE_NAMES)]
         config = sources.configuration(model, options)
         config.name, config.replay = source.name, not source.live
         frames = sources.from_pictures(source.pictures, model, config.crop, options.rotate)

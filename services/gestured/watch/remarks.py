@@ -1,17 +1,6 @@
-"""Trying again for ever, and saying so once."""
+"""Telling the operator how things are going, once for each change."""
 
-import random
 import sys
-from collections.abc import Iterator
-
-FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 4
-
-
-def pauses() -> Iterator[float]:
-    pause = FIRST_PAUSE_S
-    while True:
-        yield pause * random.uniform(0.5, 1)
-        pause = min(2 * pause, LONGEST_PAUSE_S)
 
 
 def remark(subject: str, text: str) -> None:

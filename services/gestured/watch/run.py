@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NoReturn
 
+from gestured.backoff import pauses
 from gestured.errors import GesturedError
 from gestured.recognition.decisions import Detection
 from gestured.store import Event
 from gestured.watch.receivers import FRESH_S, Gesture, Printer, Receiver, Webhook
 from gestured.watch.recognisers import Notice, Ready, Recogniser
-from gestured.watch.remarks import Remarks, pauses, remark
+from gestured.watch.remarks import Remarks, remark
 from gestured.watch.sources import Source
 
 MISTAKES = "INVALID_ARGUMENT", "UNAUTHENTICATED", "OUT_OF_RANGE"

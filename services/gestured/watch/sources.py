@@ -12,6 +12,7 @@ from pathlib import Path
 import av
 import cv2
 
+from gestured.backoff import pauses
 from gestured.cards import InputSpec
 from gestured.errors import BadMediaError, GesturedError, InvalidRequestError, NotFoundError
 from gestured.inputs.cameras import local_camera, local_frames
@@ -22,7 +23,7 @@ from gestured.inputs.pictures import Picture, Scaler, View
 from gestured.store import MAX_NAME
 from gestured.watch import urls
 from gestured.watch.network import SCHEMES, network_frames
-from gestured.watch.remarks import Remarks, pauses
+from gestured.watch.remarks import Remarks
 
 Frames = Iterable[tuple[av.VideoFrame, float]]
 WAITING_FRAMES = 16
