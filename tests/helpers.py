@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import grpc
@@ -18,6 +19,9 @@ import pytest
 from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 
+from gestured.repository import Release, find_release
+from gestured.repository.publish import next_release, republish, staging
+from gestured.repository.rollout import trial_of
 from gestured.v1 import gestured_pb2 as pb
 from gestured.v1.gestured_pb2_grpc import GestureServiceStub
 from loadtests import footage
@@ -239,3 +243,16 @@ class Car:
         self._stop.set()
         self._thread.join()
         assert self.error is None
+
+
+def publish_again(name, models, version=1, share=100):
+    """As an export of the same weights would, but at once. Returns the release and its copy."""
+    from gestured_training.checkpoints import Checkpoint
+
+    head, new = find_release(f"{name}.{version}", models), next_release(name, models)
+    with staging(models) as stage:
+        republish(stage, models, head, trial_of(share, new.version))
+    checkpoint = Checkpoint.load(head)
+    card = checkpoint.card.model_copy(update={"version": new.version})
+    replace(checkpoint, card=card).save(models / new.head)
+    return Release(name, version), new

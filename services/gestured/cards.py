@@ -131,6 +131,13 @@ class Int8Check(Strict):
     accuracy_lost: float
 
 
+class Trial(Strict):
+    """A release that answers only some callers, while the one before it answers the rest."""
+
+    share: float = Field(gt=0, lt=100, description="Per cent of streams and clips.")
+    since: int = Field(description="The version that began it. It decides which streams are in.")
+
+
 class Card(Strict):
     format_version: Literal[1, 2] = 2
     name: ModelName
@@ -150,6 +157,7 @@ class Card(Strict):
     trained_on: tuple[Source, ...] = ()
     scores: tuple[Score, ...] = ()
     int8: Int8Check | None = None
+    trial: Trial | None = Field(default=None, exclude_if=lambda trial: trial is None)
 
     @model_validator(mode="before")
     @classmethod

@@ -11,9 +11,10 @@ from pathlib import Path
 import httpx
 import pytest
 
+from gestured.repository import shipped_repository
 from gestured.tracking import weights
 from loadtests.processes import ROOT, Gateway, wait_for
-from tests.helpers import cli
+from tests.helpers import cli, publish_again
 
 SAMPLE = ROOT / "samples" / "swipe_left.mp4"
 
@@ -58,9 +59,14 @@ def test_it_serves_its_own_models_without_torch(built, site, elsewhere, tmp_path
     assert answer(elsewhere) == ("hands", 1)
     assert "'train' extra" in cli("describe", "cabin", ok=False, **elsewhere).stderr
     for name in ("cabin", "hands"):
-        cli("rollback", name, "--version", 1, **elsewhere)
-        assert (tmp_path / "gestured" / "model_repository" / f"{name}.2.head").is_dir()
-        assert answer(elsewhere, "--model", name) == (name, 2)
+        exported = shutil.copytree(shipped_repository(), tmp_path / name / "models")
+        publish_again(name, exported)
+        (own := tmp_path / "gestured" / "model_repository").mkdir(parents=True, exist_ok=True)
+        for part in exported.glob(f"{name}.2.*"):
+            part.rename(own / part.name)
+        cli("rollback", name, **elsewhere)
+        assert (own / f"{name}.3.head").is_dir()
+        assert answer(elsewhere, "--model", name) == (name, 3)
     code = "import gestured.gateway.server, gestured.gateway.http as h; print(h.WEB / 'index.html')"
     page = subprocess.check_output([sys.executable, "-c", code], text=True, **elsewhere).strip()
     assert page in map(str, site.rglob("index.html"))

@@ -12,12 +12,11 @@ from gestured.errors import GesturedError
 from gestured.inputs.clips import open_clip
 from gestured.reference import pattern
 from gestured.repository import find_release, shipped_repository
-from gestured.repository.publish import republish
 from gestured_export import graphs, int8
 from gestured_export.release import export
 from gestured_training.checkpoints import VALIDATION_WINDOWS, Checkpoint
 from gestured_training.data.recordings import Recording
-from tests.helpers import real_data
+from tests.helpers import publish_again, real_data
 
 
 @pytest.fixture
@@ -76,14 +75,14 @@ def test_an_interrupted_publication_leaves_the_repository_as_it_was(models, monk
         monkeypatch.setattr(Path, name, interrupting(getattr(Path, name)))
     before = contents(models)
     with pytest.raises(KeyboardInterrupt):
-        republish("cabin", models, 1)
+        publish_again("cabin", models, 1)
     assert contents(models) == before
 
 
 def test_what_a_killed_export_left_is_cleared_by_the_next(models):
     shutil.copytree(models / "cabin.1.encoder", models / "cabin.2.encoder")
     (models.parent / ".models.staging" / "cabin.2.head").mkdir(parents=True)
-    assert republish("cabin", models, 1)[1].version == 2
+    assert publish_again("cabin", models, 1)[1].version == 2
     assert "cabin.2.encoder" in (models / "cabin.2.encoder" / "config.pbtxt").read_text()
     assert list(models.parent.iterdir()) == [models]
 

@@ -11,10 +11,9 @@ import redis
 
 from gestured.client import Client
 from gestured.repository import shipped_repository
-from gestured.repository.publish import republish
 from loadtests import footage
 from loadtests.processes import Gateway, Triton, free_port, wait_for
-from tests.helpers import Background, Call, Car, begin_upload, classify, cli, frames
+from tests.helpers import Background, Call, Car, begin_upload, classify, cli, frames, publish_again
 
 
 @pytest.fixture
@@ -125,7 +124,7 @@ def test_sigterm_finishes_requests_and_sends_streams_away():
 def test_releases_change_with_no_failed_request(models, tmp_path, engine):
     spare = shutil.copytree(models, tmp_path / "spare")
     for _ in range(3):
-        _, corrupt = republish("hands", spare, 1)
+        _, corrupt = publish_again("hands", spare, 1)
     (spare / corrupt.part("head") / "1" / "model.onnx").write_bytes(b"junk")
     with ExitStack() as stack:
         flags = (
@@ -140,7 +139,7 @@ def test_releases_change_with_no_failed_request(models, tmp_path, engine):
         car = stack.enter_context(Car(stack.enter_context(Client(gateway.grpc))))
         wait_for(lambda: car.all("started") and 1 in versions)
 
-        republish("hands", models, 1)
+        publish_again("hands", models, 1)
         wait_for(lambda: 2 in versions)
         assert "version 1 again, as version 3" in cli("rollback", "hands", "--to", models).stdout
         wait_for(lambda: 3 in versions)

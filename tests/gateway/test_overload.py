@@ -36,7 +36,7 @@ def test_a_vanished_callers_work_is_cancelled(tmp_path):
         footage.h264(footage.drive().pictures, 12, (96, 72))
     )
     ffmpeg("-stream_loop", 99, "-i", short, "-c", "copy", long := tmp_path / "long.mp4")
-    steps = 'gestured_batch_size_sum{model="hands",part="encoder"}'
+    steps = 'gestured_batch_size_sum{model="hands",part="encoder",'
     with Gateway("--workers", 1) as gateway:
         with begin_upload(gateway, long.stat().st_size, long.read_bytes()):
             wait_for(lambda: gateway.series(steps))

@@ -113,7 +113,7 @@ def test_models_probes_and_metrics(gateway, http):
     )
     assert http.get("/healthz").status_code == http.get("/readyz").status_code == 200
     series = [
-        f'gestured_stage_seconds_count{{model="cabin",stage="{s}"}}'
+        f'gestured_stage_seconds_count{{model="cabin",stage="{s}",version="1"}}'
         for s in ("decode", "encoder", "head")
     ]
     series.append('gestured_requests_total{code="ok",route="/v1/classify"')

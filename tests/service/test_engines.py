@@ -22,10 +22,9 @@ from gestured.engines.catalog import Catalog, open_engine
 from gestured.errors import GesturedError, NotFoundError, UnavailableError
 from gestured.reference import Reference, pattern
 from gestured.repository import REFERENCE_FILE, find_release, shipped_repository
-from gestured.repository.publish import republish
 from gestured.stages import stages_of
 from loadtests.processes import Gateway, Triton
-from tests.helpers import classify, cli
+from tests.helpers import classify, cli, publish_again
 
 
 def test_lists_the_same_cards(either, catalog):
@@ -102,7 +101,7 @@ def test_verify_passes_fp16_graphs_and_catches_wrong_weights(tmp_path):
     models = shutil.copytree(
         shipped_repository(), tmp_path / "m", ignore=shutil.ignore_patterns("signs*", "hands*")
     )
-    old, new = republish("cabin", models, 1)
+    old, new = publish_again("cabin", models, 1)
     graph = onnx.load(path := models / new.part("head") / "1" / "model.fp16.onnx")
     largest = max(graph.graph.initializer, key=lambda tensor: len(tensor.raw_data))
     largest.raw_data = bytes(len(largest.raw_data))
@@ -118,7 +117,7 @@ def test_a_new_release_waits_to_be_promoted(tmp_path, monkeypatch):
     models = shutil.copytree(shipped_repository(), tmp_path / "m")
     catalog = Catalog(open_engine(None, models), promote_after_s=1000)
     catalog.refresh()
-    old, new = republish("cabin", models, 1)
+    old, new = publish_again("cabin", models, 1)
     catalog.refresh()
     assert (catalog.find("cabin").version, catalog.find("cabin", new.version).version) == (
         old.version,
@@ -134,7 +133,7 @@ def test_one_failed_config_call_does_not_bring_back_the_release_before(tmp_path,
     models = shutil.copytree(
         shipped_repository(), tmp_path / "m", ignore=shutil.ignore_patterns("signs*", "hands*")
     )
-    _, new = republish("cabin", models, 1)
+    _, new = publish_again("cabin", models, 1)
 
     def fail(_):
         raise UnavailableError("No answer.")
@@ -163,7 +162,7 @@ def test_an_old_release_stays_loaded_while_it_is_used(tmp_path, monkeypatch):
         catalog.refresh()
         first = catalog.find("cabin", 1)
         catalog.engine.run(first, "encoder", pattern(first.input)[:1])
-        republish("cabin", models, 1)
+        publish_again("cabin", models, 1)
     assert len(opened) == len(set(opened))
 
 

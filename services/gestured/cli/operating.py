@@ -85,16 +85,26 @@ def tracker(
 
 
 @commands.command()
+def promote(
+    name: str,
+    share: Annotated[float, typer.Option(help="Per cent. Below 100, the trial goes on.")] = 100,
+    to: options.Target = None,
+) -> None:
+    """End a trial, and give its release every caller."""
+    from gestured.repository import own_repository, rollout
+
+    print(rollout.promote(name, to or own_repository(), share))
+
+
+@commands.command()
 def rollback(
     name: str,
     version: Annotated[
-        int | None, typer.Option(help="By default the one before the newest.")
+        int | None, typer.Option(help="By default the one that served before the latest export.")
     ] = None,
     to: options.Target = None,
 ) -> None:
-    """Publish an earlier release of a model again, as its newest."""
-    from gestured.repository import own_repository
-    from gestured.repository.publish import republish
+    """End a trial or undo an export, by publishing an earlier release again."""
+    from gestured.repository import own_repository, rollout
 
-    old, new = republish(name, to or own_repository(), version)
-    print(f"Published {name} version {old.version} again, as version {new.version}.")
+    print(rollout.rollback(name, to or own_repository(), version))

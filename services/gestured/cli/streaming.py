@@ -97,7 +97,7 @@ def stream(
     if (device := local_camera(source)) is None and not Path(source).exists():
         raise NotFoundError(f"{source} does not exist.")
     with _client(server, api_key, tls, authority, key, certificate) as client:
-        chosen = client.model(model)
+        chosen = client.model(model, name)
         config = sources.configuration(chosen, asked)
         config.name, config.hands, config.replay = name, hands, device is None and not realtime
         config.probabilities = probabilities or not chosen.none_label

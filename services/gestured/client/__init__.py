@@ -67,13 +67,16 @@ class Client:
                     raise
         raise InvalidRequestError("Give at least one address.")
 
-    def models(self, timeout_s: float = 10) -> pb.ListModelsResponse:
-        listing: pb.ListModelsResponse = self._ask("ListModels", pb.ListModelsRequest(), timeout_s)
+    def models(
+        self, timeout_s: float = 10, *, stream_name: str | None = None
+    ) -> pb.ListModelsResponse:
+        request = pb.ListModelsRequest(stream_name=stream_name)
+        listing: pb.ListModelsResponse = self._ask("ListModels", request, timeout_s)
         return listing
 
-    def model(self, name: str | None = None) -> pb.Model:
-        """By default, the gateway's default."""
-        listing = self.models()
+    def model(self, name: str | None = None, stream_name: str = "") -> pb.Model:
+        """The release that a stream of this name gets. By default, of the gateway's default."""
+        listing = self.models(stream_name=stream_name)
         offered = {offer.name: offer for offer in listing.models}
         if (wanted := name or listing.default_model) not in offered:
             detail = f"There is no model {wanted}. There are: {', '.join(offered) or 'none yet'}."

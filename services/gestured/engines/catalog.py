@@ -1,6 +1,8 @@
 """Which release answers for a name."""
 
+import hashlib
 import logging
+import random
 import time
 from pathlib import Path
 
@@ -24,6 +26,15 @@ def open_engine(triton: str | None, repository: Path | None, only: str | None = 
     from gestured.engines.embedded import EmbeddedEngine
 
     return EmbeddedEngine(repository, only)
+
+
+def _is_in_trial(card: Card, stream_name: str | None) -> bool:
+    """A name always gets the same answer, from any gateway, and stays in as the share grows."""
+    assert card.trial
+    if not stream_name:
+        return 100 * random.random() < card.trial.share
+    key = f"{card.name}.{card.trial.since}.{stream_name}".encode(errors="replace")
+    return 100 * int.from_bytes(hashlib.sha256(key).digest()[:8]) / 2**64 < card.trial.share
 
 
 class Catalog:
@@ -79,13 +90,29 @@ class Catalog:
         names = {release.name for release in self._releases}
         return bool(self._default and names and self._default not in names)
 
+    def _sound(self, name: str) -> list[Card]:
+        entries = (entry for release, entry in self._releases.items() if release.name == name)
+        return [entry for entry in entries if isinstance(entry, Card)]
+
+    def _serving(self, name: str) -> Card | None:
+        """The newest release that is not on trial, if there is one."""
+        return min(self._sound(name), key=lambda card: card.trial is not None, default=None)
+
     def cards(self) -> list[Card]:
         """Each model's serving release."""
-        newest: dict[str, Card] = {}
-        for entry in self._releases.values():
-            if isinstance(entry, Card):
-                newest.setdefault(entry.name, entry)
-        return [newest[name] for name in sorted(newest)]
+        names = sorted({release.name for release in self._releases})
+        return list(filter(None, map(self._serving, names)))
+
+    def trial_of(self, serving: Card) -> Card | None:
+        """The release that is on trial beside this one."""
+        newest = next(iter(self._sound(serving.name)), serving)
+        return newest if newest.trial and newest.version != serving.version else None
+
+    def choose(self, name: str | None, version: int | None, stream_name: str | None = None) -> Card:
+        """As `find`, but a release on trial gets its share of those who name no version."""
+        card = self.find(name, version)
+        trial = None if version else self.trial_of(card)
+        return trial if trial and _is_in_trial(trial, stream_name) else card
 
     @property
     def default(self) -> str:
@@ -114,7 +141,8 @@ class Catalog:
             for release, entry in self._releases.items()
             if release.name == wanted and version in (None, release.version)
         ]
-        if card := next((entry for entry in matches if isinstance(entry, Card)), None):
+        card = next(iter(matches), None) if version else self._serving(wanted)
+        if isinstance(card, Card):
             return card
         if matches:
             raise UnavailableError(f"{wanted} cannot be served: {matches[0]}.", "model_unavailable")

@@ -52,7 +52,7 @@ def shared_graph(stage: str) -> Graph:
 
 
 class EmbeddedEngine:
-    """Loads each model's newest sound release at once, and older ones when they are asked for."""
+    """Loads the releases that are being served at once, and older ones when they are asked for."""
 
     def __init__(
         self, repository: Path | None = None, only: str | None = None, int8: bool = True
@@ -77,7 +77,8 @@ class EmbeddedEngine:
                     raise UnavailableError("it is TorchScript, which runs on Triton only")
                 if release.name not in loaded and self._only in (None, release.name):
                     self._load(card)
-                loaded.add(release.name)
+                if not card.trial:
+                    loaded.add(release.name)
                 found[release] = card
             except (UnavailableError, OSError) as error:
                 found[release] = str(error)

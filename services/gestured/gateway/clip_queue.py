@@ -16,6 +16,7 @@ from gestured.inputs.clips import Clip, open_clip
 from gestured.recognition import clips
 from gestured.recognition.decisions import Options
 from gestured.recognition.jobs import Job, run
+from gestured.repository import Release
 from gestured.settings import Settings
 from gestured.store import Event, numbered
 
@@ -48,14 +49,21 @@ class ClipQueue:
         probabilities, seconds = await self._work(
             upload, file, lambda clip: clips.classify(card, clip)
         )
-        return Classification.of(card, probabilities, seconds)
+        answer = Classification.of(card, probabilities, seconds)
+        metrics.ANSWERS.labels(*Release.of(card), answer.label).inc()
+        return answer
 
     async def detect(self, upload: Upload, file: BinaryIO) -> list[Event]:
-        card, options = upload.card, upload.options
-        found, _ = await self._work(upload, file, lambda clip: clips.detect(card, clip, options))
-        for detection in found:
-            metrics.EVENTS.labels(card.name, detection.label).inc()
-        return numbered(found)
+        release = Release.of(upload.card)
+
+        def job(clip: Clip) -> Job[list[Event]]:
+            found = yield from clips.detect(upload.card, clip, upload.options)
+            metrics.WATCHED_SECONDS.labels(*release).inc(clip.duration)
+            for detection in found:
+                metrics.EVENTS.labels(*release, detection.label).inc()
+            return numbered(found)
+
+        return (await self._work(upload, file, job))[0]
 
     async def _work(
         self, upload: Upload, file: BinaryIO, job: Callable[[Clip], Job[T]]
@@ -85,9 +93,10 @@ class ClipQueue:
             "decode": max(0, work.spent_s - sum(engine.seconds.values())),
         }
         for stage, seconds in stages.items():
-            metrics.STAGE_SECONDS.labels(stage, card.name).observe(seconds)
-        metrics.REQUEST_SECONDS.labels(upload.transport, card.name).observe(now - upload.admitted)
-        return result, stages | engine.seconds | {"total": now - upload.admitted}
+            metrics.STAGE_SECONDS.labels(stage, *Release.of(card)).observe(seconds)
+        total = now - upload.admitted
+        metrics.REQUEST_SECONDS.labels(upload.transport, *Release.of(card)).observe(total)
+        return result, stages | engine.seconds | {"total": total}
 
     def close(self) -> None:
         self._turns.close()

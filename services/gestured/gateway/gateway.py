@@ -65,9 +65,7 @@ class Gateway:
         await asyncio.to_thread(self.catalog.refresh)
         engine = "triton" if self.settings.triton else "models"
         metrics.DEPENDENCY_UP.labels(engine).set(self.has_models)
-        metrics.MODEL_VERSION.clear()
-        for card in self.catalog.cards():
-            metrics.MODEL_VERSION.labels(card.name).set(card.version)
+        metrics.show_releases(self.catalog)
         self._announce()
 
     def _announce(self) -> None:

@@ -45,7 +45,7 @@ async def _open(
     if config.HasField("resume"):
         resume = config.resume
         return await gateway.streams.resume(connection, resume.stream_id[:64], resume.last_sequence)
-    card = gateway.catalog.find(config.model[:80], config.version or None)
+    card = gateway.catalog.choose(config.model[:80], config.version or None, config.name)
     options = options_of(config, threshold=config.threshold or None, labels=tuple(config.labels))
     return await gateway.streams.open(connection, card, options, config.name)
 

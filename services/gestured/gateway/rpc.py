@@ -46,6 +46,13 @@ async def _receive(context: Context, message: Message) -> bool:
         raise InvalidRequestError("A message is not valid protobuf.", "protocol") from error
 
 
+async def _receive_in_time(context: Context, message: Message) -> None:
+    try:
+        await asyncio.wait_for(_receive(context, message), MESSAGE_TIMEOUT_S)
+    except TimeoutError:
+        raise IdleError("The request did not arrive in time.") from None
+
+
 class GestureService:
     """Every method is registered as streaming, which is the same on the wire. It lets a call be
     refused before its request is read."""
@@ -97,12 +104,9 @@ class GestureService:
         gateway, request = self._gateway, pb.ClassifyRequest()
         await gateway.admit(principal)
         with gateway.clips.place(principal):
-            try:
-                await asyncio.wait_for(_receive(context, request), MESSAGE_TIMEOUT_S)
-            except TimeoutError:
-                raise IdleError("The clip did not arrive in time.") from None
+            await _receive_in_time(context, request)
             check_fps(request.fps or None)
-            card = gateway.catalog.find(request.model[:80], request.version or None)
+            card = gateway.catalog.choose(request.model[:80], request.version or None)
             upload = Upload(principal, "grpc", card, options_of(request), request.fps or None)
             clip = request.clip
             with gateway.admission.memory.lease(principal, 2 * len(clip)):
@@ -110,8 +114,13 @@ class GestureService:
         await self._answer(context, principal, pb.ClassifyResponse(**answer.model_dump()))
 
     async def _list(self, context: Context, principal: str) -> None:
-        catalog = self._gateway.catalog
-        models = [model_message(card) for card in catalog.cards()]
+        catalog, request = self._gateway.catalog, pb.ListModelsRequest()
+        with self._gateway.admission.calls.lease(principal):
+            await _receive_in_time(context, request)
+        cards = catalog.cards()
+        if request.HasField("stream_name") and not catalog.fault:
+            cards = [catalog.choose(card.name, None, request.stream_name) for card in cards]
+        models = list(map(model_message, cards))
         answer = pb.ListModelsResponse(models=models, default_model=catalog.default)
         await self._answer(context, principal, answer)
 

@@ -6,6 +6,7 @@ It knows no transport.
 import asyncio
 import enum
 import logging
+import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from gestured.gateway.admission import Lease
 from gestured.gateway.batcher import SLICE_S, Account, Batcher
 from gestured.gateway.logs import as_public
 from gestured.inputs.live import Packet
+from gestured.inputs.sampling import longest_gap
 from gestured.recognition.backlog import MAX_BYTES, Backlog
 from gestured.recognition.decisions import Decision, Detection
 from gestured.recognition.jobs import Job
@@ -76,7 +78,9 @@ class Stream:
         self._backlog, self._account = Backlog(live=not replay), Account(record.owner)
         self._has_work, self._has_room, self._has_ended = (asyncio.Event() for _ in range(3))
         self._asked_keyframe, self._closed = 0.0, False
-        self._latency = metrics.FRAME_SECONDS.labels(self.card.name)
+        self._latency = metrics.FRAME_SECONDS.labels(record.model, record.version)
+        self._watched = metrics.WATCHED_SECONDS.labels(record.model, record.version)
+        self._decided_s = math.inf
 
     @property
     def end_reason(self) -> str | None:
@@ -225,6 +229,9 @@ class Stream:
             metrics.PICTURE_CHANGES.labels(state).inc()
             self.listener(PictureChanged(time_s, state))
         for decision in outcome.decisions:
+            step_s, self._decided_s = decision.time_s - self._decided_s, decision.time_s
+            if 0 < step_s <= longest_gap(self.card.input.fps):
+                self._watched.inc(step_s)
             self.listener(decision)
             for detection in decision.detections:
                 await self._append(detection)
@@ -233,4 +240,4 @@ class Stream:
 
     async def _append(self, detection: Detection) -> None:
         if await self.save(Event(sequence=self.sequence + 1, **detection._asdict())):
-            metrics.EVENTS.labels(self.card.name, detection.label).inc()
+            metrics.EVENTS.labels(self.card.name, self.card.version, detection.label).inc()

@@ -1,10 +1,11 @@
 """The model repository: where it is, what is in it, and what its parts are called.
 
 A release is an immutable set of Triton models, `NAME.VERSION.PART`. The plain `NAME` is an ensemble
-of the newest release, for stock Triton clients. A model that tracks hands has none: its tracking is
-state in the gateway.
+of the serving release, for stock Triton clients. A model that tracks hands has none: its tracking
+is state in the gateway.
 """
 
+import contextlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,7 +21,7 @@ from gestured.stages import HEAD, TRACKER_VERSION, stages_of
 JOIN = "join"
 """A part that only the ensemble uses. The other parts are the card's stages."""
 CARD_FILE, CONFIG_FILE, LABELS_FILE = "card.json", "config.pbtxt", "labels.txt"
-REFERENCE_FILE = "reference.json"
+REFERENCE_FILE, WEIGHTS_FILE = "reference.json", "model.safetensors"
 HALF_GRAPH, INT8_GRAPH = "model.fp16.onnx", "model.int8.onnx"
 CARD_PARAMETER = "gestured_card"
 MODEL_FILES = {"onnx": "model.onnx", "torchscript": "model.pt"}
@@ -88,12 +89,23 @@ def find_releases(repository: Path | None) -> dict[Release, Path]:
     return dict(sorted(found.items(), reverse=True))
 
 
+def is_on_trial(head: Path) -> bool:
+    with contextlib.suppress(OSError, ValidationError):
+        return Card.model_validate_json((head / CARD_FILE).read_bytes()).trial is not None
+    return False
+
+
 def find_release(name: str, repository: Path | None) -> Path:
-    """The head's folder, which holds the card and the weights, for `NAME` or `NAME.VERSION`."""
+    """The head's folder, which holds the card and the weights, for `NAME.VERSION` or for the
+    serving release of `NAME`."""
     releases = find_releases(repository)
-    for release, folder in releases.items():
-        if name in (release.name, f"{release.name}.{release.version}"):
-            return folder / release.head
+    heads = [
+        folder / release.head
+        for release, folder in releases.items()
+        if name in (release.name, f"{release.name}.{release.version}")
+    ]
+    if heads:
+        return min(heads, key=is_on_trial)
     known = ", ".join(sorted({release.name for release in releases})) or "none"
     raise NotFoundError(f"{name} is neither a finished run nor a model. Models: {known}.")
 

@@ -54,8 +54,9 @@ def write_configs(repository: Path, card: Card, reference: Reference) -> None:
     _write(head / REFERENCE_FILE, carried[REFERENCE_PARAMETER] + "\n")
     _write(head / LABELS_FILE, labels)
     if has_ensemble(card):
-        ensemble = repository / card.name
         _write(repository / release.part(JOIN) / CONFIG_FILE, join_config(card))
+    if has_ensemble(card) and not card.trial:
+        ensemble = repository / card.name
         _write(ensemble / CONFIG_FILE, ensemble_config(card))
         _write(ensemble / LABELS_FILE, labels)
         _write(

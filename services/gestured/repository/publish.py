@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from gestured.errors import GesturedError, InvalidRequestError, NotFoundError
+from gestured.cards import Trial
+from gestured.errors import GesturedError, InvalidRequestError
 from gestured.reference import Reference
 from gestured.repository import (
     CARD_FILE,
@@ -18,8 +19,10 @@ from gestured.repository import (
     REFERENCE_FILE,
     Release,
     find_releases,
+    is_on_trial,
     own_repository,
     parse_card,
+    releases_among,
 )
 from gestured.repository.layout import write_card, write_configs
 
@@ -53,20 +56,23 @@ def staging(repository: Path) -> Iterator[Path]:
         os.close(lock)
 
 
-def next_release(name: str, repository: Path) -> Release:
-    taken = list(find_releases(repository)) if repository.exists() else []
+def releases_of(name: str, repository: Path) -> dict[Release, Path]:
+    """Those that are served together with what is published here, newest first."""
+    found = find_releases(repository) if repository.exists() else {}
     if repository == own_repository().resolve():  # it is served together with the shipped one
-        taken += find_releases(None)
-    return Release(name, 1 + max((r.version for r in taken if r.name == name), default=0))
+        found |= find_releases(None)
+    return {release: found[release] for release in sorted(found)[::-1] if release.name == name}
+
+
+def next_release(name: str, repository: Path) -> Release:
+    return Release(name, 1 + max((r.version for r in releases_of(name, repository)), default=0))
 
 
 def first_created(name: str, repository: Path) -> datetime | None:
     """A model's date goes from each of its releases to the next."""
-    for release in find_releases(repository) if repository.exists() else ():
-        if release.name == name:
-            with contextlib.suppress(GesturedError, OSError):
-                text = (repository / release.head / CARD_FILE).read_bytes()
-                return parse_card(text, release).created
+    for release, folder in releases_of(name, repository).items():
+        with contextlib.suppress(GesturedError, OSError):
+            return parse_card((folder / release.head / CARD_FILE).read_bytes(), release).created
     return datetime.now(UTC)
 
 
@@ -92,8 +98,8 @@ def publish(stage: Path, repository: Path, release: Release) -> None:
                 (staged / name).replace(ensemble / name)
         elif staged.exists():
             staged.rename(ensemble)
-        elif old:  # it would go on answering from an earlier release
-            ensemble.rename(staged)
+        elif old and not is_on_trial(repository / release.head):
+            ensemble.rename(staged)  # or it would go on answering from an earlier release
     except BaseException:
         for name, content in old.items() if ensemble.exists() else ():
             (ensemble / name).write_bytes(content)
@@ -103,28 +109,18 @@ def publish(stage: Path, repository: Path, release: Release) -> None:
         raise
 
 
-def republish(name: str, repository: Path, version: int | None = None) -> tuple[Release, Release]:
-    """Publish an older release again as the newest; by default the one before the newest.
+def republish(stage: Path, repository: Path, head: Path, trial: Trial | None = None) -> Release:
+    """Publish the release whose head this is again, as the newest.
 
-    Returns the old release and the new. No server is asked to unload anything, so no call fails.
+    No server is asked to unload anything, so no call fails.
     """
-    repository = repository.resolve()
-    known = find_releases(None if repository == own_repository().resolve() else repository)
-    releases = [release for release in known if release.name == name]
-    chosen = [r for r in releases if r.version == version] if version else releases[1:]
-    if not chosen:
-        have = ", ".join(str(release.version) for release in releases) or "none"
-        raise NotFoundError(f"{name} has no such earlier release. Its versions: {have}.")
-    old, source = chosen[0], known[chosen[0]]
-    with staging(repository) as stage:
-        new = next_release(name, repository)
-        for path in _parts(source, old):
-            shutil.copytree(path, stage / new.part(path.suffix[1:]))
-        head = stage / new.head
-        card = parse_card((head / CARD_FILE).read_bytes(), old).model_copy(update=new._asdict())
-        write_card(stage, card)
-        write_configs(
-            stage, card, Reference.model_validate_json((head / REFERENCE_FILE).read_bytes())
-        )
-        publish(stage, repository, new)
-    return old, new
+    (old,) = releases_among([head.name])
+    new = next_release(old.name, repository)
+    for path in _parts(head.parent, old):
+        shutil.copytree(path, stage / new.part(path.suffix[1:]))
+    card = parse_card((head / CARD_FILE).read_bytes(), old)
+    card = card.model_copy(update=new._asdict() | {"trial": trial})
+    write_card(stage, card)
+    write_configs(stage, card, Reference.model_validate_json((head / REFERENCE_FILE).read_bytes()))
+    publish(stage, repository, new)
+    return new

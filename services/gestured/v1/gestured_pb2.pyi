@@ -81,7 +81,7 @@ class ClassifyRequest(_message.Message):
     model: _builtins.str
     """The model's name; empty for the default."""
     version: _builtins.int
-    """Its release; 0 for the newest."""
+    """Its release; 0 for the serving one."""
     clip: _builtins.bytes
     """A whole file: a video, a zip of frames, or an ultrasound recording."""
     mirrored: _builtins.bool
@@ -205,14 +205,23 @@ class ListModelsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    STREAM_NAME_FIELD_NUMBER: _builtins.int
+    stream_name: _builtins.str
+    """If present, even empty, list the releases that a stream with this name would get. They differ
+    from the serving ones for the share of streams that a release on trial answers.
+    """
     def __init__(
         self,
+        *,
+        stream_name: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_stream_name", b"_stream_name", "stream_name", b"stream_name"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_stream_name", b"_stream_name", "stream_name", b"stream_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__stream_name: _TypeAlias = _typing.Literal["stream_name"]  # noqa: Y015
+    _WhichOneofArgType__stream_name: _TypeAlias = _typing.Literal["_stream_name", b"_stream_name"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stream_name) -> _WhichOneofReturnType__stream_name | None: ...
 
 Global___ListModelsRequest: _TypeAlias = ListModelsRequest  # noqa: Y015
 
@@ -368,7 +377,7 @@ class Configuration(_message.Message):
     model: _builtins.str
     """The model's name; empty for the default."""
     version: _builtins.int
-    """Its release; 0 for the newest. A stream keeps its release."""
+    """Its release; 0 for the serving one. A stream keeps its release."""
     encoding: Global___Encoding.ValueType
     """How every frame is encoded."""
     mirrored: _builtins.bool

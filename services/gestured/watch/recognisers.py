@@ -71,7 +71,7 @@ class Remote:
     def follow(self, source: Source) -> Iterator[News]:
         from gestured.client import pb, sources
 
-        model, options = self._client.model(self._model), self._options
+        model, options = self._client.model(self._model, source.name), self._options
         if not model.none_label:
             raise InvalidRequestError(f"{model.name} gives probabilities but no events.")
         gestures = [label for label in model.labels if label not in (model.none_label, *IDLE_NAMES)]

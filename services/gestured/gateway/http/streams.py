@@ -72,7 +72,7 @@ async def open_stream(
 ) -> OpenedStream:
     """Open a UDP port for RTP video."""
     await gateway.admit(principal)
-    card = gateway.catalog.find(body.model, body.version)
+    card = gateway.catalog.choose(body.model, body.version, body.name)
     options = Options(**{name: getattr(body, name) for name in Options.model_fields})
     connection = Connection(principal, "rtp", body.rtp.codec)
     stream = await gateway.streams.open(connection, card, options, body.name)

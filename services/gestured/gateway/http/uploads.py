@@ -4,6 +4,7 @@ import asyncio
 import errno
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, BinaryIO, TypeVar, cast
 
@@ -50,7 +51,7 @@ CLIP_BODY = {
 
 class ClipQuery(Strict):
     model: str | None = Field(default=None, max_length=64, examples=["hands"])
-    version: int | None = Field(default=None, ge=1, description="By default the newest release.")
+    version: int | None = Field(default=None, ge=1, description="By default the serving release.")
     mirrored: bool = Field(default=False, description="The picture is a mirror image.")
     rotate: Degrees = Degrees.UPRIGHT
     crop: str | None = Field(
@@ -65,7 +66,7 @@ class ClipQuery(Strict):
         description="The rate at which the frames were captured, whatever the file says.",
     )
 
-    def options(self, **more: object) -> Options:
+    def options(self, card: Card, **more: object) -> Options:
         sides = self.crop.split(",") if self.crop else None
         return Options.of(sides, mirrored=self.mirrored, rotate=self.rotate, **more)
 
@@ -76,8 +77,10 @@ class DetectQuery(ClipQuery):
         default=[], description="Report only these gestures. Repeat it, or use commas."
     )
 
-    def options(self, **more: object) -> Options:
-        return super().options(threshold=self.threshold, labels=split_list(",".join(self.labels)))
+    def options(self, card: Card, **more: object) -> Options:
+        # A label may have a comma of its own.
+        lists = ([text] if text in card.labels else split_list(text) for text in self.labels)
+        return super().options(card, threshold=self.threshold, labels=list(chain(*lists)))
 
 
 class Detections(BaseModel):
@@ -89,6 +92,7 @@ class Detections(BaseModel):
 class Models(BaseModel):
     default: str = Field(description="Used when a request names no model.", examples=["hands"])
     models: list[Card]
+    trials: list[Card] = Field(description="Releases that answer only a share of the callers.")
 
 
 async def _chunks(request: Request, disk: Lease) -> AsyncGenerator[bytes, None]:
@@ -149,7 +153,8 @@ async def _serve(
     work: Callable[[Upload, BinaryIO], Awaitable[T]],
 ) -> tuple[Card, T]:
     """Everything that can be refused is refused before the body is read."""
-    card, options = gateway.catalog.find(query.model, query.version), query.options()
+    card = gateway.catalog.choose(query.model, query.version)
+    options = query.options(card)
     options.check(card)
     upload, disk = Upload(principal, "http", card, options, query.fps), gateway.admission.disk
     if (length := int(request.headers.get("content-length", 0))) > IN_MEMORY_BYTES:
@@ -193,4 +198,6 @@ async def detect(
 @router.get("/models")
 async def models(gateway: TheGateway) -> Models:
     """The card of each model's serving release."""
-    return Models(default=gateway.catalog.default, models=gateway.catalog.cards())
+    catalog = gateway.catalog
+    trials = list(filter(None, map(catalog.trial_of, cards := catalog.cards())))
+    return Models(default=catalog.default, models=cards, trials=trials)
