@@ -19,16 +19,15 @@ from gestured.answers import Classification
 from gestured.cards import Card
 from gestured.engines import Engine
 from gestured.engines.catalog import DEFAULT_MODEL, Catalog, open_engine
-from gestured.errors import InvalidRequestError
+from gestured.errors import InvalidRequestError, NotFoundError
 from gestured.inputs.clips import Clip, open_clip
 from gestured.inputs.limits import OWN_FILES, check_fps
 from gestured.inputs.pictures import Scaler
-from gestured.recognition import clips
+from gestured.recognition import clips, stream
 from gestured.recognition.clock import ClockCheck
 from gestured.recognition.decisions import Options, TrackedHand
 from gestured.recognition.jobs import run
 from gestured.recognition.outages import Outages, PictureState
-from gestured.recognition.stream import open_recogniser
 from gestured.store import Event, numbered
 
 Place = str | os.PathLike[str]
@@ -48,11 +47,14 @@ def _catalog(repository: Path | None, model: str) -> Catalog:
 
 
 def load_model(model: str | None, models: Place | None = None) -> tuple[Engine, Card]:
-    """A model's newest release. Everything in this process shares its graphs."""
+    """`NAME.VERSION`, or a model's serving release. Everything in this process shares graphs."""
     repository = models or os.environ.get("GESTURED_MODELS")
-    catalog = _catalog(Path(repository).resolve() if repository else None, model or DEFAULT_MODEL)
+    name, _, version = (model or "").partition(".")
+    if version and not version.isdecimal():
+        raise NotFoundError(f"There is no model {model}.", "unknown_model")
+    catalog = _catalog(Path(repository).resolve() if repository else None, name or DEFAULT_MODEL)
     catalog.refresh()
-    return catalog.engine, catalog.find(model)
+    return catalog.engine, catalog.find(name, int(version) if version else None)
 
 
 def load_camera_model(model: str | None, models: Place | None) -> tuple[Engine, Card]:
@@ -101,7 +103,7 @@ class Recogniser:
             crop, mirrored=mirrored, rotate=rotate, threshold=threshold, labels=labels
         )
         self._engine, self.card = load_camera_model(model, models)
-        self._recogniser = open_recogniser(self.card, options)
+        self._recogniser = stream.Recogniser(self.card, options)
         self._scale = Scaler(self.card.input, options.view)
         self._clock, self._outages = ClockCheck(self.card.input.fps, "seconds"), Outages()
         self._events, self._warned = 0, False
@@ -143,7 +145,7 @@ class Recogniser:
 
 
 @contextmanager
-def _open(source: Source, card: Card, options: Options, fps: float | None) -> Iterator[Clip]:
+def open_source(source: Source, card: Card, options: Options, fps: float | None) -> Iterator[Clip]:
     options.check(card)
     check_fps(fps)
     if isinstance(source, str | os.PathLike):
@@ -167,7 +169,7 @@ def classify(
     """Name the gesture in a clip. `fps` is the rate it was captured at, whatever the file says."""
     engine, card = load_model(model, models)
     started = time.perf_counter()
-    with _open(source, card, Options.of(crop, mirrored=mirrored, rotate=rotate), fps) as clip:
+    with open_source(source, card, Options.of(crop, mirrored=mirrored, rotate=rotate), fps) as clip:
         probabilities = run(engine, clips.classify(card, clip))
     return Classification.of(card, probabilities, {"total": time.perf_counter() - started})
 
@@ -187,5 +189,5 @@ def detect(
     """Every gesture in a clip, as a live stream would report them."""
     engine, card = load_model(model, models)
     options = Options.of(crop, mirrored=mirrored, rotate=rotate, threshold=threshold, labels=labels)
-    with _open(source, card, options, fps) as clip:
+    with open_source(source, card, options, fps) as clip:
         return numbered(run(engine, clips.detect(card, clip, options)))

@@ -13,7 +13,7 @@ from gestured.inputs.clips import open_clip
 from gestured.recognition import clips
 from gestured.recognition.decisions import Options
 from gestured.recognition.jobs import run
-from gestured.recognition.stream import open_recogniser
+from gestured.recognition.stream import Recogniser
 from gestured_training import cameras
 from gestured_training.cameras import Video
 from gestured_training.data.sheets import read_sheet
@@ -178,7 +178,7 @@ def test_a_mirrored_clip_gives_the_mirrored_answer(classify, hands):
 
 def test_a_stream_gets_the_same_answers_however_its_frames_are_grouped(catalog, hands):
     def decisions(group):
-        recogniser, made = open_recogniser(hands, Options()), []
+        recogniser, made = Recogniser(hands, Options()), []
         pictures = film(1, "swipe_left", "stop").pictures
         for first in range(0, len(pictures), group):
             for index, picture in enumerate(pictures[first : first + group], first):
@@ -194,7 +194,7 @@ def test_a_stream_gets_the_same_answers_however_its_frames_are_grouped(catalog, 
 
 
 def test_nothing_runs_while_nothing_moves(catalog, hands):
-    engine, recogniser = Counting(catalog.engine), open_recogniser(hands, Options())
+    engine, recogniser = Counting(catalog.engine), Recogniser(hands, Options())
     for index in range(100):
         recogniser.add(np.full((72, 96, 3), 90, np.uint8), index / 12, 4 / 3)
         (decision,) = run(engine, recogniser.decide())

@@ -13,7 +13,7 @@ from gestured.recognition.backlog import MAX_FRAMES, Backlog, Lateness
 from gestured.recognition.decisions import Options
 from gestured.recognition.jobs import Call, run, run_together
 from gestured.recognition.spotter import Spotter
-from gestured.recognition.stream import open_recogniser
+from gestured.recognition.stream import Recogniser
 from gestured_training.render import everyday
 from loadtests import footage
 from tests.helpers import Counting, real_data
@@ -30,7 +30,7 @@ def samples_of(card, script, seed=0, fps=12):
 
 
 def watch(engine, card, samples, chunk=1, **options):
-    recogniser, decisions = open_recogniser(card, Options(**options)), []
+    recogniser, decisions = Recogniser(card, Options(**options)), []
     for count, (picture, time, *aspect) in enumerate(samples, 1):
         recogniser.add(picture, time, *aspect or [4 / 3])
         if count % chunk == 0 or count == len(samples):

@@ -76,7 +76,7 @@ class Outbox:
 
     def on_notice(self, notice: Notice) -> None:
         match notice:
-            case Decision(time_s, probabilities, _, hands):
+            case Decision(time_s, probabilities, _, hands, _):
                 if self._config.probabilities:
                     step = pb.Probabilities(time_s=time_s, values=probabilities.tolist())
                     self.post(pb.RecognizeResponse(probabilities=step), droppable=True)

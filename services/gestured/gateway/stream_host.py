@@ -26,7 +26,7 @@ from gestured.gateway.stream import CLOSED, DISCONNECTED, State, Stream
 from gestured.inputs.live import Encoding, open_decoder
 from gestured.recognition.decisions import Options
 from gestured.recognition.pipeline import Pipeline
-from gestured.recognition.stream import open_recogniser
+from gestured.recognition.stream import Recogniser
 from gestured.repository import Release
 from gestured.settings import Settings
 from gestured.store import Event, FeedPage, Record, Transport
@@ -119,7 +119,7 @@ class StreamHost:
         limits = replace(self._settings.stream_limits, hold=decoding.resize)
         pipeline = Pipeline(
             open_decoder(connection.encoding, card.input, record.options.view, limits),
-            open_recogniser(card, record.options, resumed),
+            Recogniser(card, record.options, resumed),
             None if connection.replay else self._settings.max_lag_s,
         )
         return Stream(record, pipeline, self._log, waiting, connection.replay), [decoding, waiting]

@@ -25,8 +25,13 @@ def duration_of(times: Times) -> float:
     return float(times[-1] + np.median(np.diff(times)))
 
 
+def longest_window_s(spec: InputSpec) -> float:
+    """The most that one window is stretched over."""
+    return 2 * spec.window_s + 1e-3
+
+
 def fits_one_window(duration: float, spec: InputSpec) -> bool:
-    return duration <= 2 * spec.window_s + 1e-3
+    return duration <= longest_window_s(spec)
 
 
 def window_times(start: float, end: float, spec: InputSpec, extra: int = 0) -> Times:

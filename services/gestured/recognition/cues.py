@@ -13,7 +13,7 @@ import numpy as np
 
 from gestured.cards import Card
 from gestured.engines import Tensor
-from gestured.recognition.decisions import Detection
+from gestured.recognition.decisions import Detection, Reason
 from gestured.recognition.spotter import RECENT_S, onset, thresholds
 
 SETTLE_S = 0.3
@@ -68,6 +68,8 @@ class Cues:
         self._activity: deque[tuple[float, float]] = deque(maxlen=card.input.frames // 2)
         self._turns: deque[float] = deque(maxlen=card.input.frames // 2)
         self._heading = 1 + 0j
+        self.reason = Reason.UNLIKELY
+        """For the latest step."""
 
     def step(
         self, time: float, answer: Tensor, activity: float, hand_moved: float
@@ -93,13 +95,16 @@ class Cues:
         if circles and label not in circles:
             label = max(circles, key=shares.__getitem__)
         elif label not in self._runs or shares[label] < RELEASE_SHARE:
+            self.reason = Reason.UNLIKELY
             return None
         run = self._runs[label]
-        if not self._fires(label, run, time, shares[label] >= 1, hand_moved):
+        self.reason = self._verdict(label, run, time, shares[label] >= 1, hand_moved)
+        if self.reason is not Reason.FIRED:
             return None
         start = run.fired or onset(self._activity, time - run.since + RECENT_S)
         run.fired, run.turned = time, max(0, run.turned - math.pi)
         if time < self._quiet_until:
+            self.reason = Reason.TOO_SOON
             return None
         if label not in self._settings.turning:
             self._quiet_until = time + FOLLOW_THROUGH_S
@@ -128,12 +133,19 @@ class Cues:
         is_held = label in self._settings.held and run.fired is not None and not run.stirred
         return is_held or time - run.seen <= gap_s
 
-    def _fires(self, label: str, run: _Run, time: float, sure: bool, hand_moved: float) -> bool:
+    def _verdict(self, label: str, run: _Run, time: float, sure: bool, hand_moved: float) -> Reason:
         settings, lasted_s = self._settings, time - run.since
         if run.fired is not None:
-            return label in settings.turning and run.turned >= math.pi
-        if not sure or run.steps < settings.confirm_steps:
-            return False
+            if label not in settings.turning:
+                return Reason.REPORTED
+            return Reason.FIRED if run.turned >= math.pi else Reason.TURNING
+        if not sure:
+            return Reason.UNLIKELY
+        if run.steps < settings.confirm_steps:
+            return Reason.UNCONFIRMED
         if label in settings.held:
-            return lasted_s >= settings.dwell_s and time - hand_moved < ARRIVAL_S
-        return label not in self._lasting or lasted_s >= CONFIRM_LASTING_S
+            if time - hand_moved >= ARRIVAL_S:
+                return Reason.NO_MOVEMENT
+            return Reason.FIRED if lasted_s >= settings.dwell_s else Reason.DWELLING
+        too_brief = label in self._lasting and lasted_s < CONFIRM_LASTING_S
+        return Reason.UNCONFIRMED if too_brief else Reason.FIRED

@@ -1,16 +1,15 @@
 """What a recogniser is asked, and what it says."""
 
 from collections.abc import Sequence
-from enum import IntEnum
-from typing import NamedTuple, Protocol, Self
+from enum import IntEnum, StrEnum
+from typing import NamedTuple, Self
 
 from pydantic import Field, ValidationError
 
 from gestured.cards import Card, Crop, Strict
 from gestured.engines import Tensor
 from gestured.errors import InvalidRequestError, explain
-from gestured.inputs.pictures import Picture, View
-from gestured.recognition.jobs import Job
+from gestured.inputs.pictures import View
 
 
 class Degrees(IntEnum):
@@ -79,26 +78,26 @@ class TrackedHand(NamedTuple):
     """21 x (x, y), as in a `Position`."""
 
 
+class Reason(StrEnum):
+    """Why the likeliest gesture did or did not fire at a step."""
+
+    FIRED = "fired"
+    UNLIKELY = "below its threshold"
+    UNCONFIRMED = "it must last a little longer"
+    REPORTED = "it has fired already"
+    TOO_SOON = "too soon after an event or a cut"
+    NO_MOVEMENT = "nothing has moved lately"
+    DWELLING = "the pose must be held longer"
+    TURNING = "waiting for the next half turn"
+    ECHO = "it echoes an event nearby"
+    UNWANTED = "it is not among the labels asked for"
+
+
 class Decision(NamedTuple):
     time_s: float
     probabilities: Tensor
     """With several people in view, those of the one who is most likely gesturing."""
     detections: tuple[Detection, ...]
     hands: tuple[TrackedHand, ...] = ()
-
-
-class Recogniser(Protocol):
-    """`add` pictures in order, then `decide` on all that were added since the last time."""
-
-    card: Card
-    restarts: int
-
-    def wants(self, time: float) -> bool:
-        """Whether a frame with this timestamp would be used, and so is worth decoding."""
-
-    def interrupt(self) -> None:
-        """Say that the next picture does not follow on, whatever its timestamp."""
-
-    def add(self, picture: Picture, time: float, aspect: float) -> None: ...
-
-    def decide(self) -> Job[list[Decision]]: ...
+    reason: Reason = Reason.UNLIKELY
+    """For the same person as `probabilities`."""

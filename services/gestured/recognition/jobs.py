@@ -6,6 +6,7 @@ A job does not know who runs it, so many streams' jobs can share each call to th
 import time
 from collections import defaultdict
 from collections.abc import Generator, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -31,6 +32,13 @@ def encode(card: Card, frames: Tensor) -> Job[Tensor]:
     if card.feature_shape is None:
         return frames
     return (yield Call(card, "encoder", frames))
+
+
+def stack_windows(windows: Sequence[Sequence[Tensor]]) -> Tensor:
+    """As `np.array` would, but several times faster for many small, contiguous rows."""
+    row = windows[0][0]
+    data = bytearray().join(map(memoryview, chain(*windows)))
+    return np.frombuffer(data, row.dtype).reshape(len(windows), -1, *row.shape)
 
 
 def _answer(engine: Engine, calls: Sequence[Call]) -> list[Tensor]:

@@ -31,6 +31,7 @@ class Moment(NamedTuple):
     size: tuple[int, int]
     people: list[Sighting]
     hands: list[tuple[int, Points]]
+    """Those that have moved, and so are not a poster."""
 
 
 class People:

@@ -8,9 +8,10 @@ from gestured.inputs.live import FrameDecoder, Wanted
 from gestured.inputs.pictures import Picture
 from gestured.recognition.backlog import STALE_S, Waiting
 from gestured.recognition.clock import ClockCheck
-from gestured.recognition.decisions import Decision, Recogniser
+from gestured.recognition.decisions import Decision
 from gestured.recognition.jobs import Job
 from gestured.recognition.outages import Outages, PictureState
+from gestured.recognition.stream import Recogniser
 
 MAX_LIVE_STEPS = 8
 """Pictures taken in one turn. A live stream that is further behind than this skips ahead."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from gestured.cards import Card
 from gestured.engines import Tensor
-from gestured.recognition.decisions import Detection
+from gestured.recognition.decisions import Detection, Reason
 
 SETTLE_S = 0.6
 """Movement just after a break may be the tail of something else, so it is not acted on."""
@@ -55,6 +55,8 @@ class Spotter:
         self._run: tuple[int | None, int] = None, 0
         self._last: tuple[int | None, float] = None, -math.inf
         self._sustained_level: float | None = None
+        self.reason = Reason.UNLIKELY
+        """For what the latest call returned."""
 
     def leader(self, probabilities: Tensor) -> int | None:
         """The gesture that is likely enough to act on, if there is one."""
@@ -85,8 +87,16 @@ class Spotter:
             self._sustained_level = None
         if still_shown and self.fresh < self._card.input.frames:
             self.fresh = min(self.fresh, round(LONGEST_STROKE_S * self._fps))
-        leader = self.leader(probabilities)
-        return leader if leader is not None and self.fresh > 0 and self._moved_lately() else None
+        if (leader := self.leader(probabilities)) is None:
+            self.reason = Reason.UNLIKELY
+        elif self.fresh <= 0:
+            self.reason = Reason.REPORTED if still_shown else Reason.TOO_SOON
+        elif not self._moved_lately():
+            self.reason = Reason.REPORTED if still_shown else Reason.NO_MOVEMENT
+        else:
+            self.reason = Reason.UNCONFIRMED
+            return leader
+        return None
 
     def conclude(self, candidate: int | None, probabilities: Tensor) -> Detection | None:
         steps = self._run[1] + 1 if candidate == self._run[0] else 1
@@ -100,7 +110,9 @@ class Spotter:
         if label in self._card.spotter.sustained:
             self._sustained_level = float(np.median(self._lately(RECENT_S)))
             if candidate == last and 0 <= time - then < SUSTAIN_S:
+                self.reason = Reason.REPORTED
                 return None
+        self.reason = Reason.FIRED
         return Detection(label, float(probabilities[candidate]), start, time)
 
     def _lately(self, seconds: float) -> list[float]:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from gestured.cards import IDLE_NAMES
 from gestured.errors import InvalidRequestError
+from gestured.recognition import stream
 from gestured.recognition.clock import ClockCheck
 from gestured.recognition.decisions import Detection, Options, Position
 from gestured.recognition.jobs import run
 from gestured.recognition.outages import Outages
-from gestured.recognition.stream import open_recogniser
 from gestured.watch.sources import Source
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class InProcess:
         card, options = self._card, self._options
         gestures = [label for label in card.labels if label not in card.idle_labels]
         yield Ready(card.name, card.version, list(options.labels) or gestures)
-        recogniser, outages = open_recogniser(card, options, source.live), Outages()
+        recogniser, outages = stream.Recogniser(card, options, source.live), Outages()
         clock, mistimed = ClockCheck(card.input.fps), False
         for picture, time_s in source.pictures(card.input, options.view, recogniser.wants):
             if outages.see(picture, time_s):
