@@ -163,3 +163,47 @@ def detect(
     plain = "{end_s:.2f} s  {label} ({confidence:.2f})".format_map
     show = _printer(columns, plain, as_json, as_csv)
     _answer_all(files, lambda path: [event.model_dump() for event in ask(path)], show)
+
+
+@commands.command()
+def explain(
+    file: Annotated[Path, typer.Argument(help="A video, or a zip or folder of frames.")],
+    out: Annotated[Path, typer.Option(help="The video to write: .mp4, .mov or .mkv.")],
+    model: Annotated[str | None, typer.Option(help="A model, NAME.VERSION or a run.")] = None,
+    mirrored: options.Mirrored = False,
+    rotate: options.Rotate = 0,
+    crop: options.Crop = None,
+    fps: Fps = None,
+    threshold: options.Threshold = 0,
+    labels: options.Labels = None,
+    models: options.Models = None,
+) -> None:
+    """Write a video of what the model saw, and why each event did or did not fire."""
+    from gestured import explain as explaining
+    from gestured import library
+    from gestured.recognition.decisions import Options
+    from gestured.repository import is_run
+
+    if out.suffix.lower() not in (".mp4", ".mov", ".mkv"):
+        raise InvalidRequestError("--out must end in .mp4, .mov or .mkv.")
+    if out.exists() and out.samefile(file):
+        raise InvalidRequestError("--out is the file that is being explained. Choose another.")
+    asked = Options.of(
+        crop, mirrored=mirrored, rotate=rotate, threshold=threshold or None, labels=labels or ()
+    )
+    if model and is_run(model):
+        from gestured_training.evaluate import open_model
+
+        _, engine, card = open_model(model, None, None)
+    else:
+        engine, card = library.load_model(model, models)
+    unfinished = out.absolute().with_name(f".{out.name}")
+    try:
+        with library.open_source(file, card, asked, fps) as clip:
+            verdicts = explaining.explain(engine, card, clip, asked, unfinished)
+        unfinished.replace(out)
+    finally:
+        unfinished.unlink(missing_ok=True)
+    for verdict in verdicts:
+        print(f"{verdict.time_s:8.2f} s  {verdict}")
+    print(f"Wrote {out}")

@@ -89,6 +89,10 @@ def find_releases(repository: Path | None) -> dict[Release, Path]:
     return dict(sorted(found.items(), reverse=True))
 
 
+def is_run(name: str) -> bool:
+    return (Path(name) / WEIGHTS_FILE).exists()
+
+
 def is_on_trial(head: Path) -> bool:
     with contextlib.suppress(OSError, ValidationError):
         return Card.model_validate_json((head / CARD_FILE).read_bytes()).trial is not None
