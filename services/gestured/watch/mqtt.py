@@ -13,9 +13,10 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from gestured import __version__
+from gestured.backoff import LONGEST_PAUSE_S
 from gestured.errors import InvalidRequestError
 from gestured.watch.receivers import Gesture, Receiver, UndeliveredError
-from gestured.watch.remarks import LONGEST_PAUSE_S, Remarks
+from gestured.watch.remarks import Remarks
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 KEEPALIVE_S, GOODBYE_S = 10, 1
