@@ -22,7 +22,8 @@ def example_input(stage: Stage) -> torch.Tensor:
 
 
 def write_onnx(module: nn.Module, example: torch.Tensor, path: Path) -> None:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             module,

@@ -61,7 +61,7 @@ def check_int8(repository: Path, card: Card, recordings: Sequence[Recording]) ->
         engine = EmbeddedEngine(repository, int8=int8)
         engine.list_releases()
         answers.append(
-            [pair for result in judge_all(engine, card, recordings) for pair in result.answers]
+            [one[:2] for result in judge_all(engine, card, recordings) for one in result.answers]
         )
     full, small = answers
     if (clips := len(full)) < LEAST_CLIPS:

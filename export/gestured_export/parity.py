@@ -10,7 +10,6 @@ from gestured.engines import Engine, Tensor
 from gestured.errors import GesturedError
 from gestured.recognition.jobs import Call, Job, encode, run
 from gestured.stages import HEAD, MOST_WINDOWS
-from gestured_training.models.network import Network
 
 BATCH_SIZES = (1, 3, MOST_WINDOWS)
 TOLERANCE = 2e-3
@@ -22,7 +21,7 @@ class ParityError(GesturedError):
 
 
 @torch.inference_mode()
-def expected_probabilities(network: Network, windows: Tensor) -> Tensor:
+def expected_probabilities(network: torch.nn.Module, windows: Tensor) -> Tensor:
     return np.concatenate([network(torch.tensor(window[None])).numpy() for window in windows])
 
 

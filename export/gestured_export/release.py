@@ -11,22 +11,26 @@ import numpy as np
 import torch
 
 from gestured.cards import NAME_PATTERN, Card
-from gestured.engines import Engine
+from gestured.console import console
+from gestured.engines import Engine, Tensor
 from gestured.engines.embedded import EmbeddedEngine
 from gestured.errors import InvalidRequestError, NotFoundError
-from gestured.reference import Reference
+from gestured.reference import Reference, pattern
 from gestured.repository import HALF_GRAPH, JOIN, MODEL_FILES, Release, graph_path
 from gestured.repository.layout import write_card, write_configs
 from gestured.repository.publish import first_created, next_release, publish, staging
-from gestured.stages import has_ensemble, stages_of
-from gestured_export import graphs
+from gestured.repository.rollout import history, trial_of
+from gestured.stages import HEAD, MOST_WINDOWS, has_ensemble, own_stages, stages_of
+from gestured_export import graphs, half
+from gestured_export.gate import check_against
 from gestured_export.int8 import check_int8, write_int8
 from gestured_export.parity import check_parity, check_stages, expected_probabilities
 from gestured_training.checkpoints import VALIDATION_INPUTS, VALIDATION_WINDOWS, Checkpoint
 from gestured_training.data.discover import find_recordings
 from gestured_training.engine import TorchEngine, parts_of
 from gestured_training.evaluate import not_trained_on
-from gestured_training.models.network import Network
+
+FEW_WINDOWS = 4
 
 
 def _write_graphs(checkpoint: Checkpoint, card: Card, stage: Path) -> Engine:
@@ -53,12 +57,73 @@ def _write_graphs(checkpoint: Checkpoint, card: Card, stage: Path) -> Engine:
     return engine
 
 
+def _windows(run: Path, card: Card) -> Tensor:
+    """Validation windows. A run that kept no pictures is checked on the test pattern."""
+    saved = run / VALIDATION_WINDOWS
+    return np.load(saved, mmap_mode="r") if saved.exists() else pattern(card.input)[None]
+
+
+def _stage_inputs(run: Path, checkpoint: Checkpoint, source: Engine) -> dict[str, Tensor]:
+    card, stages = checkpoint.card, own_stages(checkpoint.card)
+    if (run / VALIDATION_INPUTS).exists():
+        with np.load(run / VALIDATION_INPUTS) as inputs:
+            return dict(inputs)
+    kept = [example.parts[0] for example in checkpoint.examples]
+    kept = kept[: MOST_WINDOWS // 2] + kept[:: max(1, len(kept) // MOST_WINDOWS)]
+    if card.input.patch:
+        if not kept:
+            raise NotFoundError(f"{run} has no {VALIDATION_INPUTS} to check the export against.")
+        inputs = {"encoder": pattern(card.input)}
+        for name in ("summary", HEAD):
+            length = stages[name].takes.shape[0]
+            inputs[name] = np.stack(
+                [np.pad(rows, ((length, 0), (0, 0)))[-length:] for rows in kept]
+            )
+        return inputs
+    windows = np.array(_windows(run, card)[:FEW_WINDOWS])
+    if "encoder" not in stages:
+        return {HEAD: windows}
+    encoded = [source.run(card, "encoder", window) for window in windows]
+    return {"encoder": windows[0], HEAD: np.stack(encoded + kept)}
+
+
+def _check_graphs(
+    run: Path, checkpoint: Checkpoint, card: Card, engine: Engine, stage: Path
+) -> float:
+    """Returns the distance from PyTorch. An FP16 graph that fails is left out."""
+    source = TorchEngine(card, parts_of(checkpoint.network))
+    inputs, gap = _stage_inputs(run, checkpoint, source), 0.0
+    if has_ensemble(card):
+        windows = _windows(run, card)
+        gap = check_parity(
+            engine, card, windows, expected_probabilities(checkpoint.network, windows)
+        )
+    if checkpoint.examples or not has_ensemble(card):
+        gap = max(gap, check_stages(engine, source, card, inputs))
+    for part, given in inputs.items():
+        path = graph_path(stage, Release.of(card), part, HALF_GRAPH)
+        if path.exists() and (fault := half.fault_in(path, given, source.run(card, part, given))):
+            path.unlink()
+            console.print(f"In FP16 the {part} {fault}, so GPUs will run it in FP32.")
+    return gap
+
+
+def _admit(checkpoint: Checkpoint, name: str, repository: Path, share: float, force: bool) -> None:
+    serving = next((r.head for r in history(name, repository) if not r.on_trial), None)
+    if serving is None and share < 100:
+        raise InvalidRequestError(f"--share needs a release of {name} to share callers with.")
+    if serving and not force:
+        check_against(serving, checkpoint)
+
+
 def export(
     run: Path,
     name: str,
     repository: Path,
     runtime: Literal["onnx", "torchscript"] = "onnx",
     int8_data: Path | None = None,
+    share: float = 100,
+    force: bool = False,
 ) -> tuple[Card, float]:
     """Publish the next release of `name`. Returns its card and its distance from PyTorch."""
     if not re.fullmatch(NAME_PATTERN, name):
@@ -68,30 +133,30 @@ def export(
     # A service is probably running beside this, and threads that spin for each other would crawl.
     torch.set_num_threads(1)
     checkpoint = Checkpoint.load(run)
-    network = checkpoint.network
-    if int8_data and not isinstance(network, Network):
+    if int8_data and checkpoint.card.input.patch:
         raise InvalidRequestError("--int8 is not offered for a model that tracks hands.")
-    saved = run / (VALIDATION_WINDOWS if isinstance(network, Network) else VALIDATION_INPUTS)
-    if not saved.exists():
-        raise NotFoundError(f"{run} has no {saved.name} to check the export against.")
+    if int8_data and not (run / VALIDATION_WINDOWS).exists():
+        raise NotFoundError(
+            f"{run} has no {VALIDATION_WINDOWS}, which --int8 takes its ranges from."
+        )
 
     repository = repository.resolve()
     with staging(repository) as stage:
         release = next_release(name, repository)
-        card = checkpoint.card.model_copy(
-            update=release._asdict()
-            | {"runtime": runtime, "format_version": 2, "created": first_created(name, repository)}
-        )
+        changes = {
+            "runtime": runtime,
+            "format_version": 2,
+            "created": first_created(name, repository),
+            "trial": trial_of(share, release.version),
+            "int8": None,
+        }
+        card = checkpoint.card.model_copy(update=release._asdict() | changes)
+        _admit(checkpoint, name, repository, share, force)
         engine = _write_graphs(checkpoint, card, stage)
-        if isinstance(network, Network):
-            windows = np.load(saved, mmap_mode="r")
-            gap = check_parity(engine, card, windows, expected_probabilities(network, windows))
-        else:
-            with np.load(saved) as inputs:
-                gap = check_stages(engine, TorchEngine(card, parts_of(network)), card, inputs)
+        gap = _check_graphs(run, checkpoint, card, engine, stage)
         if int8_data:
             recordings = find_recordings(int8_data, stage / "data", checkpoint.recipe.protocol)
-            write_int8(stage, card, engine, windows)
+            write_int8(stage, card, engine, _windows(run, card))
             check = check_int8(stage, card, not_trained_on(recordings, checkpoint.trained_clips))
             write_card(stage, card := card.model_copy(update={"int8": check}))
         replace(checkpoint, card=card).save(stage / release.head)

@@ -107,6 +107,11 @@ class SpotterSettings(Strict):
     dwell_s: float = Field(default=0.5, ge=0, description="From recognising a pose to its event.")
     turning: tuple[str, ...] = Field(default=(), description="These fire at each half turn.")
 
+    @property
+    def labels(self) -> set[str]:
+        """All that it names."""
+        return {*self.label_thresholds, *self.sustained, *self.held, *self.turning}
+
 
 class Source(Strict):
     """Data that a model was trained on."""

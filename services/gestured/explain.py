@@ -42,6 +42,12 @@ class Verdict(NamedTuple):
     threshold: float
     reason: Reason
 
+    @property
+    def nearness(self) -> tuple[bool, bool, float]:
+        """To firing."""
+        was_due = self.reason in (Reason.UNWANTED, Reason.ECHO, Reason.TOO_SOON)
+        return was_due, self.reason is not Reason.REPORTED, self.probability
+
     def __str__(self) -> str:
         return f"{self.label} {self.probability:.2f} (needs {self.threshold:.2f}): {self.reason}"
 
@@ -161,5 +167,5 @@ def _note(attempts: list[Verdict], verdict: Verdict, going_on: bool) -> None:
     elif attempts[-1].reason is Reason.FIRED:
         if verdict.reason is Reason.FIRED:
             attempts.append(verdict)
-    elif verdict.reason is Reason.FIRED or verdict.probability > attempts[-1].probability:
+    elif verdict.reason is Reason.FIRED or verdict.nearness > attempts[-1].nearness:
         attempts[-1] = verdict

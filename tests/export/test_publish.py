@@ -54,8 +54,37 @@ def test_a_graph_that_is_wrong_in_a_batch_is_not_published(models, tmp_path, mon
     )
     before = contents(models)
     with pytest.raises(GesturedError, match="at batch size 3"):
-        export(run_of("cabin", tmp_path), "cabin", models, "torchscript")
+        export(run_of("cabin", tmp_path), "cabin", models, "torchscript", force=True)
     assert contents(models) == before
+
+
+def test_a_graph_that_overflows_in_fp16_is_not_given_to_gpus(models, tmp_path, capsys):
+    """Each weight fits in FP16, and in FP32 the two changes cancel."""
+    checkpoint = Checkpoint.find("cabin")
+    with torch.no_grad():
+        for name in checkpoint.network.output_names():
+            checkpoint.network.get_parameter(name).mul_(30_000)
+        checkpoint.network.temperature.mul_(30_000)
+    checkpoint.save(tmp_path)
+    export(tmp_path, "large", models)
+    assert "In FP16 the head overflows" in capsys.readouterr().err
+    on_gpus = [path.parents[1].name for path in models.glob("large.*/configs/gpu.pbtxt")]
+    assert on_gpus == ["large.1.encoder"]
+
+
+def test_a_release_that_is_clearly_worse_is_refused_unless_forced(models, tmp_path):
+    checkpoint = Checkpoint.find("cabin")
+    with torch.no_grad():
+        next(checkpoint.network.encoder.parameters()).mul_(0.01)
+    checkpoint.save(tmp_path)
+    before = contents(models)
+    with pytest.raises(GesturedError, match=r"Beside cabin.1, it gets \d+ of 45 checks right"):
+        export(tmp_path, "cabin", models, share=5)
+    with pytest.raises(GesturedError, match="--share needs a release of other"):
+        export(tmp_path, "other", models, share=5)
+    assert contents(models) == before
+    card, _ = export(tmp_path, "cabin", models, "torchscript", share=5, force=True)
+    assert (card.version, card.trial.share) == (2, 5)
 
 
 @pytest.mark.parametrize("moves", range(5))

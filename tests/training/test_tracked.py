@@ -78,7 +78,7 @@ def test_from_training_to_serving_on_both_engines(tmp_path):
     train(Plan(load_recipe("hands", TINY), run := tmp_path / "run", Hardware(1, devices=1)))
     others = shutil.ignore_patterns("hands*", "signs*")
     models = shutil.copytree(shipped_repository(), tmp_path / "models", ignore=others)
-    export(run, "cabin", models)
+    export(run, "cabin", models, force=True)
     export(run, "script", models, "torchscript")
     assert not (models / "cabin").exists(), "the ensemble would answer from the old release"
     for folder in models.glob("cabin.2.*"):
@@ -102,12 +102,12 @@ def test_from_training_to_serving_on_both_engines(tmp_path):
     assert (models / "cabin" / "config.pbtxt").exists()
 
 
-def test_teaching_hands_keeps_its_labels(tmp_path, hands):
+def test_fine_tuning_hands_keeps_its_labels(tmp_path, hands):
     (tmp_path / "mine" / "hello").mkdir(parents=True)
     for seed in range(3):
         (tmp_path / "mine" / "hello" / f"{seed}.mp4").write_bytes(footage.clip("wave", seed))
     quick = [part for setting in TINY for part in ("--set", setting)]
-    cli("train", "--from", "hands", "--data", "mine", *quick, cwd=tmp_path)
+    cli("train", "--from", "hands", "--data", "mine", "--replace", *quick, cwd=tmp_path)
     _, engine, card = open_model(str(tmp_path / "runs" / "mine"), None, None)
     assert set(card.labels) == {*hands.labels, "hello"}
     with open_clip(SAMPLE, card.input) as clip:

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import shutil
 import subprocess
 
@@ -7,8 +9,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from gestured.cards import Source
 from gestured.repository import shipped_repository
 from gestured_training.checkpoints import Checkpoint
+from gestured_training.credits import OWN_CLIPS
+from gestured_training.fit import Hardware
+from gestured_training.recipe import load_recipe
+from gestured_training.train import Plan, train
 from loadtests import footage
 from loadtests.processes import Gateway, wait_for
 from tests.helpers import cli, command
@@ -59,7 +66,43 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path):
     assert "Epoch 1/" not in resumed
     one, other = (load_file(tmp_path / run / "model.safetensors") for run in ("whole", "broken"))
     assert all(torch.equal(one[name], other[name]) for name in one)
-    assert "another recipe" in cli(*arguments("whole", 31), ok=False).stderr
+    assert "Moved the earlier run" in cli(*arguments("whole", 1)).stderr
+    kept = load_file(tmp_path / "whole" / "earlier" / "1" / "model.safetensors")
+    assert all(torch.equal(one[name], kept[name]) for name in one)
+
+
+def test_a_checkpoint_that_cannot_be_written_leaves_the_last(data, tmp_path, monkeypatch):
+    recipe = load_recipe("handformer-compact", [*TINY, "optimiser.epochs=3"])
+    plan, written = Plan(recipe, tmp_path, Hardware(1, devices=1), data), []
+
+    def fill_disk(descriptor):
+        written.append(descriptor)
+        if len(written) == 2:
+            os.ftruncate(descriptor, 100)
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fill_disk)
+        with pytest.raises(OSError, match="No space"):
+            train(plan)
+    assert torch.load(tmp_path / "resume.ckpt", weights_only=True)["epoch"] == 0
+    assert not list(tmp_path.glob("*.partial"))
+    assert train(plan)
+
+
+def test_a_card_credits_the_data_that_was_given(data, tmp_path):
+    def credited(recipe, sheet, base=None):
+        chosen = load_recipe(recipe, ["optimiser.epochs=1", "render.scenes=0"])
+        train(Plan(chosen, tmp_path / recipe, Hardware(1, devices=1), sheet, base))
+        return Checkpoint.load(tmp_path / recipe).card.trained_on
+
+    assert credited("signs", data) == (OWN_CLIPS,)
+    heading, *rows = (data / "clips.csv").read_text().splitlines()
+    rows = [f"{data}/{row},Our lab,CC0" for row in rows]
+    (sheet := tmp_path / "credited.csv").write_text("\n".join([f"{heading},Credit,License", *rows]))
+    cabin = Checkpoint.find("cabin")
+    ours = Source(name="Our lab", licence="CC0")
+    assert credited("cabin", sheet, cabin) == (*cabin.card.trained_on, ours)
 
 
 def test_unreadable_clips_are_all_named_before_training(data, tmp_path):
@@ -102,17 +145,19 @@ def test_leave_one_person_out(data, tmp_path):
     assert len(Checkpoint.load(tmp_path / "fold-1").trained_clips) == 2
 
 
-def test_a_taught_gesture_reaches_a_running_service(tmp_path):
+def test_a_fine_tuned_model_reaches_a_running_service(tmp_path):
     for label, gesture in (("Next", "swipe_left"), ("hello", "wave")):
         (tmp_path / "mine" / label).mkdir(parents=True)
         for seed in range(5):
             (tmp_path / "mine" / label / f"{seed}.mp4").write_bytes(footage.clip(gesture, seed))
-    quick = "--set", "render.scenes=20", "--set", "optimiser.epochs=14"
+    quick = "--replace", "--set", "render.scenes=20", "--set", "optimiser.epochs=14"
     assert (
         "Held-out accuracy"
         in cli("train", "--from", "cabin", "--data", "mine", *quick, cwd=tmp_path).stdout
     )
     models = shutil.copytree(shipped_repository(), tmp_path / "models")
+    refused = cli("export", "runs/mine", "--name", "cabin", "--to", models, ok=False, cwd=tmp_path)
+    assert "loses the labels push, swipe_down" in refused.stderr
     with Gateway("--models", models) as gateway:
         cli("export", tmp_path / "runs" / "mine", "--name", "mine", "--to", models)
 
@@ -131,26 +176,3 @@ def test_a_taught_gesture_reaches_a_running_service(tmp_path):
         "evaluate", "mine", "--models", models, "--data", "mine", "--json", cwd=tmp_path
     ).stdout
     assert (json.loads(scored)["left_out"], json.loads(scored)["clips"]["clips"]) == (8, 2)
-
-
-@pytest.mark.parametrize("model", ["cabin", "hands"])
-def test_evaluate_scores_continuous_video(tmp_path, model):
-    scenes = (
-        "--script",
-        "wave,swipe_right",
-        "--plain",
-        "--count",
-        5,
-        "--size",
-        192,
-        144,
-        "--fps",
-        12,
-    )
-    cli("render", tmp_path / "video", *scenes)
-    printed = cli("evaluate", model, "--data", tmp_path / "video", "--out", tmp_path).stdout
-    report = json.loads((tmp_path / "report.json").read_text())
-    assert (report["continuous"]["gestures"], report["clips"]["clips"]) == (10, 10)
-    assert min(report["continuous"]["levenshtein_accuracy"], report["clips"]["accuracy"]) >= 0.6
-    assert "Specificity" in printed
-    assert (tmp_path / "confusion.png").read_bytes().startswith(b"\x89PNG")

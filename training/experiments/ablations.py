@@ -14,8 +14,8 @@ import numpy as np
 from gestured.recognition.clips import classify_window
 from gestured.recognition.jobs import run
 from gestured.reference import pattern
+from gestured.repository import is_run
 from gestured_export.release import export
-from gestured_training.checkpoints import is_run
 from gestured_training.data.discover import find_recordings
 from gestured_training.describe import describe
 from gestured_training.evaluate import evaluate, open_model

@@ -24,6 +24,15 @@ TAUGHT = ("grab", "finger_heart")
 NOT_COMMANDS = ("accident", "doctor", "help", "pain", "thief")
 """The other signs are flicks of the wrist, too like a swipe to be called `none`."""
 HELD_OUT_SIGNERS = {"validation": ("9",), "test": ("5", "16", "23")}
+CREDITS = {
+    "air": {"credit": "XUranus/AirGesture", "licence": "MIT, © 2026 XUranus"},
+    "everyday": {"credit": "intel-iot-devkit/sample-videos", "licence": "CC BY 4.0"},
+    "signs": {
+        "credit": "Indian Sign Language emergency words, V. Adithya and R. Rajesh, Mendeley Data, "
+        "DOI 10.17632/2vfdm42337.1",
+        "licence": "CC BY 4.0, as other users of the data report",
+    },
+}
 
 Row = dict[str, object]
 
@@ -70,7 +79,8 @@ def idle_hands(words: list[Row]) -> list[Row]:
 
 def main(data: Path, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    rooms, hands, words = everyday(data, out), air(data), signs(data)
+    sets = {"everyday": everyday(data, out), "air": air(data), "signs": signs(data)}
+    rooms, hands, words = ([row | CREDITS[name] for row in rows] for name, rows in sets.items())
     commands = [row for row in hands if row["label"] not in TAUGHT]
     other_signs = [r for r in words if r["label"] in NOT_COMMANDS and r["split"] == "train"][::5]
     sheets = {
@@ -82,8 +92,9 @@ def main(data: Path, out: Path) -> None:
         "everyday": rooms,
     }
     for name, rows in sheets.items():
-        with (out / f"{name}.csv").open("w", newline="") as file:
-            writer = csv.DictWriter(file, ("path", "label", "person", "mirrored", "split"))
+        with (out / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            columns = "path", "label", "person", "mirrored", "split", "credit", "licence"
+            writer = csv.DictWriter(file, columns)
             writer.writeheader()
             writer.writerows(rows)
 

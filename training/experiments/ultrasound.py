@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gestured_training.checkpoints import is_run
+from gestured.repository import is_run
 from gestured_training.data.discover import find_recordings
 from gestured_training.data.recordings import Recording
 from gestured_training.echoes import write_recordings

@@ -1,7 +1,7 @@
 """Scores for events spotted in continuous video."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -17,6 +17,13 @@ class Watched(NamedTuple):
     gestures: Sequence[Span]
     events: Sequence[Detection]
     seconds: float
+
+
+class Mistake(NamedTuple):
+    kind: Literal["missed", "false"]
+    label: str
+    time_s: float
+    """A missed gesture's start, or a false event's time."""
 
 
 class StreamScores(BaseModel):
@@ -61,16 +68,20 @@ def without_further_turns(
     return kept
 
 
-def _delays(watched: Watched) -> list[float]:
-    """One for each gesture that was spotted."""
-    unused, delays = list(watched.events), []
+def _match(watched: Watched) -> tuple[list[float], list[Mistake]]:
+    """The delay of each gesture that was spotted, and what went wrong."""
+    unused, delays, missed = list(watched.events), [], []
     for span in watched.gestures:
-        for event in unused:
-            if _matches(event, span):
-                unused.remove(event)
-                delays.append(event.end_s - span.end_s)
-                break
-    return delays
+        if event := next((event for event in unused if _matches(event, span)), None):
+            unused.remove(event)
+            delays.append(event.end_s - span.end_s)
+        else:
+            missed.append(Mistake("missed", span.label, span.start_s))
+    return delays, missed + [Mistake("false", event.label, event.end_s) for event in unused]
+
+
+def mistakes_in(watched: Watched) -> list[Mistake]:
+    return sorted(_match(watched)[1], key=lambda mistake: mistake.time_s)
 
 
 def score_streams(results: Sequence[Watched]) -> StreamScores:
@@ -79,7 +90,7 @@ def score_streams(results: Sequence[Watched]) -> StreamScores:
     edits = sum(
         edit_distance([s.label for s in r.gestures], [e.label for e in r.events]) for r in results
     )
-    delays = [1000 * delay for result in results for delay in _delays(result)]
+    delays = [1000 * delay for result in results for delay in _match(result)[0]]
     seconds = sum(result.seconds for result in results)
     return StreamScores(
         recordings=len(results),

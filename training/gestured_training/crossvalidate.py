@@ -36,7 +36,9 @@ def leave_one_person_out(plan: Plan) -> Folds:
         train(fold)
         checkpoint = Checkpoint.load(fold.run)
         theirs = [recording for recording in recordings if recording.person == person]
-        report = evaluate(person, engine_for(checkpoint), checkpoint.card, theirs, frozenset())
+        report = evaluate(
+            person, engine_for(checkpoint), checkpoint.card, theirs, frozenset(), sweep=False
+        )
         if report.clips:
             scores[person] = report.clips
     return Folds(

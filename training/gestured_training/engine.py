@@ -12,12 +12,13 @@ from gestured.repository import Release
 from gestured.stages import HEAD
 from gestured_training.models import AnyNetwork
 from gestured_training.models.hands import HandsNetwork
+from gestured_training.models.taught import Taught, TaughtHands
 
 
 class Encoder(nn.Module):
     """Features leave at half width, which halves a stream's ring and what travels to Triton."""
 
-    def __init__(self, network: AnyNetwork) -> None:
+    def __init__(self, network: AnyNetwork | Taught) -> None:
         super().__init__()
         self.network = network
 
@@ -28,7 +29,7 @@ class Encoder(nn.Module):
 class Head(nn.Module):
     """One of the network's methods that take features."""
 
-    def __init__(self, network: AnyNetwork, method: str) -> None:
+    def __init__(self, network: AnyNetwork | Taught, method: str) -> None:
         super().__init__()
         self.network, self._method = network, method
 
@@ -37,10 +38,10 @@ class Head(nn.Module):
         return output
 
 
-def parts_of(network: AnyNetwork) -> dict[str, nn.Module]:
+def parts_of(network: AnyNetwork | Taught) -> dict[str, nn.Module]:
     """A module for each of the release's own stages."""
     parts: dict[str, nn.Module] = {"encoder": Encoder(network)}
-    if isinstance(network, HandsNetwork):
+    if isinstance(network, HandsNetwork | TaughtHands):
         parts |= {"summary": Head(network, "summary"), HEAD: Head(network, "latest")}
     elif network.splits:
         parts[HEAD] = Head(network, "probabilities")

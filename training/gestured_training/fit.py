@@ -1,5 +1,6 @@
 """The optimisation loop."""
 
+import io
 import logging
 import math
 import time
@@ -11,6 +12,7 @@ from typing import Any
 import lightning
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint, RichProgressBar
+from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from pytorch_optimizer import SOAP
 from torch import Tensor
@@ -21,10 +23,11 @@ from gestured.console import console
 from gestured.machine import reuse_freed_memory
 from gestured_training.data.hands import TARGETS
 from gestured_training.data.windows import Draws, Windows
+from gestured_training.files import write_whole
 from gestured_training.models.network import Network
 from gestured_training.recipe import Optimiser, Recipe
+from gestured_training.runs import RESUME_FILE
 
-RESUME_FILE = "resume.ckpt"
 LAYOUTS: dict[type, torch.memory_format] = {
     torch.nn.Conv2d: torch.channels_last,
     torch.nn.Conv3d: torch.channels_last_3d,
@@ -164,6 +167,17 @@ class WindowLearner(Learner):
         return loss, entropy, right
 
 
+class _WholeCheckpoints(TorchCheckpointIO):
+    """Lightning's own go through the temporary folder, and are then copied over the last one if
+    that is on another file system. These are written beside it, and renamed."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
+        torch.save(checkpoint, content := io.BytesIO())
+        write_whole(Path(path), content.getvalue())
+
+
 def fit(learner: Learner, run: Path, hardware: Hardware) -> bool:
     """Train, going on from the run's last whole epoch. False in all processes but the first."""
     for name in ("lightning.pytorch", "lightning.fabric"):
@@ -190,6 +204,7 @@ def fit(learner: Learner, run: Path, hardware: Hardware) -> bool:
         enable_progress_bar=console.is_terminal,
         enable_model_summary=False,
         logger=False,
+        plugins=[_WholeCheckpoints()],
         default_root_dir=run,
     )
     if resume.exists() and trainer.is_global_zero:

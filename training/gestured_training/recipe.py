@@ -113,6 +113,13 @@ class Optimiser(Strict):
     bf16: bool = Field(default=False, description="On a CPU that has instructions for it.")
 
 
+class Teaching(Strict):
+    """Written by teaching, which leaves the rest of the recipe as the frozen model's."""
+
+    base_labels: tuple[str, ...]
+    symmetric: tuple[str, ...] = Field(default=(), description="Made with either hand.")
+
+
 class Recipe(Strict):
     description: str = ""
     model: HandFormerSettings | HandsSettings | MmeP3dSettings | LstmSettings | CnnSettings = Field(
@@ -135,7 +142,8 @@ class Recipe(Strict):
     protocol: Literal["six-classes"] | None = Field(default=None, description="MME-P3D's subset.")
     compress_cache: bool = Field(default=False, description="Keep decoded pictures as JPEG.")
     seed: int = Field(default=0, ge=0)
-    trained_on: tuple[Source, ...] = ()
+    trained_on: tuple[Source, ...] = Field(default=(), description="Credits for the data.")
+    teaching: Teaching | None = Field(default=None, exclude_if=lambda teaching: teaching is None)
 
     @model_validator(mode="after")
     def _input_suits_model(self) -> Self:
@@ -177,10 +185,12 @@ def _read(name: str, beside: Path = Path()) -> dict[str, Any]:
     return _merge(_read(parent, found[0].parent), values) if parent else values
 
 
-def load_recipe(name: str, settings: Sequence[str] = (), base: Recipe | None = None) -> Recipe:
+def load_recipe(
+    name: str | None, settings: Sequence[str] = (), base: Recipe | None = None
+) -> Recipe:
     """Read a built-in recipe or a YAML file over `base`, then apply `a.b=value` settings."""
     try:
-        values = _merge(base.model_dump() if base else {}, _read(name))
+        values = _merge(base.model_dump() if base else {}, _read(name) if name else {})
         for setting in settings:
             key, _, text = setting.partition("=")
             change = yaml.safe_load(text)
@@ -189,8 +199,10 @@ def load_recipe(name: str, settings: Sequence[str] = (), base: Recipe | None = N
             values = _merge(values, change)
         return Recipe.model_validate(values)
     except yaml.YAMLError as error:
-        raise InvalidRequestError(f"The recipe {name} is not valid YAML: {error}") from error
+        raise InvalidRequestError(
+            f"The recipe {name or 'setting'} is not valid YAML: {error}"
+        ) from error
     except ValidationError as error:
         raise InvalidRequestError(
-            f"The recipe {name} is wrong: {explain(error.errors())}"
+            f"The recipe {name or 'setting'} is wrong: {explain(error.errors())}"
         ) from error

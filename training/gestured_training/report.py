@@ -1,12 +1,16 @@
 """Scores, for people to read."""
 
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 from rich.table import Table
 
+from gestured_training.compare import Comparison
 from gestured_training.continuous import StreamScores
+from gestured_training.evaluate import Report
 from gestured_training.metrics import ClassScores, ClipScores
+from gestured_training.thresholds import Cost
+
+MOST_LISTED = 20
 
 
 def _percent(value: float | None) -> str:
@@ -46,19 +50,52 @@ def stream_table(scores: StreamScores) -> Table:
     return table
 
 
-def draw_confusion(scores: ClipScores, path: Path) -> None:
-    from matplotlib.figure import Figure
+def threshold_table(costs: Sequence[Cost]) -> Table:
+    table = Table("Threshold", "Gestures missed", "False events", "An hour", box=None)
+    for cost in costs:
+        table.add_row(
+            "its own" if cost.threshold is None else f"{cost.threshold:g}",
+            f"{sum(cost.missed.values())} of {cost.gestures}",
+            str(sum(cost.false_events.values())),
+            f"{cost.false_events_an_hour:.1f}",
+        )
+    return table
 
-    counts, side = np.array(scores.confusion), 2.5 + 0.45 * len(scores.labels)
-    shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
-    figure = Figure((side, side), layout="constrained")
-    axes = figure.subplots()
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    ticks = range(len(scores.labels))
-    axes.set_xticks(ticks, scores.labels, rotation=45, ha="right", parse_math=False)
-    axes.set_yticks(ticks, scores.labels, parse_math=False)
-    axes.set(xlabel="Answer", ylabel="True label", title=f"Accuracy {scores.accuracy:.1%}")
-    for row, column in np.argwhere(counts):
-        colour = "white" if shares[row, column] > 0.5 else "black"
-        axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
-    figure.savefig(path, dpi=120)
+
+def mistake_lines(report: Report) -> Iterator[str]:
+    lines = [f"{path}: {truth} was called {given}" for path, truth, given in report.mistakes]
+    timed = [f"{m.path} at {m.time_s:.1f} s: {m.kind} {m.label}" for m in report.event_mistakes]
+    for heading, found in (("Mistakes as clips", lines), ("Mistakes as streams", timed)):
+        if found:
+            yield f"{heading}:"
+            yield from (f"  {line}" for line in found[:MOST_LISTED])
+        if len(found) > MOST_LISTED:
+            yield f"  and {len(found) - MOST_LISTED} more, in report.json"
+
+
+def comparison_table(comparison: Comparison) -> Table:
+    sides = comparison.first, comparison.second
+    table = Table("", *(side.model for side in sides), box=None)
+    if len(clips := [side.clips for side in sides if side.clips]) == len(sides):
+        table.add_row("Clips right", *(f"{c.accuracy:.1%} of {c.clips}" for c in clips))
+        for label, own in clips[0].per_class.items():
+            if own.clips:
+                shares = (c.per_class[label].sensitivity or 0 for c in clips)
+                table.add_row(
+                    f"  {label}", *(f"{s * own.clips:.0f} of {own.clips}" for s in shares)
+                )
+    if len(streams := [side.continuous for side in sides if side.continuous]) == len(sides):
+        table.add_row("Gestures missed", *(f"{s.missed} of {s.gestures}" for s in streams))
+        table.add_row("False events", *(f"{s.false_events} in {s.seconds:.0f} s" for s in streams))
+    return table
+
+
+def change_lines(comparison: Comparison) -> Iterator[str]:
+    for side in (comparison.first, comparison.second):
+        if side.own_labels:
+            yield f"Only {side.model} has: {', '.join(side.own_labels)}."
+    yield f"Answers that changed: {len(comparison.changed)}"
+    for change in comparison.changed:
+        how = {change.first: "worse", change.second: "better"}.get(change.label, "wrong")
+        when = "" if change.start_s is None else f" at {change.start_s:.1f} s"
+        yield f"  {how:6}  {change.path}{when} ({change.label}): {change.first} -> {change.second}"

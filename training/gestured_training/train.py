@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from gestured.cards import Card, Score, Source
+from gestured.cards import Card, Score
 from gestured.console import console
 from gestured.errors import InvalidRequestError
+from gestured.repository import is_run
 from gestured_training.calibration import fit_temperature, predict
 from gestured_training.checkpoints import (
     VALIDATION_INPUTS,
@@ -19,6 +20,7 @@ from gestured_training.checkpoints import (
     card_for,
     network_for,
 )
+from gestured_training.credits import credits_for
 from gestured_training.data.cache import Cache
 from gestured_training.data.discover import find_recordings
 from gestured_training.data.labels import Labels
@@ -26,12 +28,14 @@ from gestured_training.data.recordings import NONE, Recording
 from gestured_training.data.splits import assign_splits
 from gestured_training.data.takes import CachedClip
 from gestured_training.data.windows import Windows, examples_in, leaves_gaps
+from gestured_training.examples import Example
 from gestured_training.fit import Hardware, WindowLearner, fit
 from gestured_training.metrics import ClipScores, score_clips
 from gestured_training.models import AnyNetwork
 from gestured_training.models.hands import HandsNetwork
 from gestured_training.models.network import Network
 from gestured_training.recipe import Recipe
+from gestured_training.runs import claim
 from gestured_training.tracked.batches import Batches
 from gestured_training.tracked.learner import SequenceLearner
 from gestured_training.tracked.observed import Shards
@@ -40,9 +44,8 @@ from gestured_training.tracked.train import gather, validate
 VALIDATION_SEEDS = 1_000_000
 """Rendered scenes are trained on from seed 0, and validated on from here."""
 MAX_SAVED_BYTES = 256 * 2**20
-OWN_CLIPS = Source(name="The trainer's own clips", licence="Not stated")
 
-Fitted = tuple[AnyNetwork, Card, dict[str, ClipScores]]
+Fitted = tuple[AnyNetwork, Card, dict[str, ClipScores], tuple[Example, ...]]
 
 
 @dataclass(frozen=True)
@@ -56,37 +59,30 @@ class Plan:
     test_people: Collection[str] = ()
 
 
-def _claim(plan: Plan, recordings: Sequence[Recording]) -> None:
-    """Refuse to resume, or overwrite, a run that was started with another recipe or other data."""
+def _digest(plan: Plan, recordings: Sequence[Recording]) -> str:
+    """A run is resumed only with the recipe and the data that it was started with."""
     clips = sorted(
         repr((r.fingerprint, r.label, r.spans, r.split, r.mirrored, *filter(None, [r.rotate])))
         for r in recordings
     )
     settings = plan.recipe.model_dump_json(exclude_defaults=True)
-    digest = hashlib.sha256(
+    return hashlib.sha256(
         repr((settings, clips, plan.base and plan.base.card)).encode()
     ).hexdigest()
-    file = plan.run / "plan.sha256"
-    if file.exists() and file.read_text() != digest:
-        raise InvalidRequestError(
-            f"{plan.run} holds a run with another recipe or other data. Choose another --out."
-        )
-    if not file.exists():
-        file.write_text(digest)
 
 
 def _inherit(network: AnyNetwork, labels: Labels, base: Checkpoint) -> None:
     """Start from another model's weights, keeping the outputs for the labels it already has."""
-    state, given = network.state_dict(), base.network.state_dict()
+    state, given = network.state_dict(), base.frozen.state_dict()
     outputs = network.output_names()
     for name in state.keys() - {"temperature", "bias", *outputs}:
         if name not in given or given[name].shape != state[name].shape:
             raise InvalidRequestError("The recipe's network is not that of the model in --from.")
         state[name] = given[name]
     for row, label in enumerate(labels.names):
-        if label in base.card.labels:
+        if label in base.frozen_labels:
             for name in outputs:
-                state[name][row] = given[name][base.card.labels.index(label)]
+                state[name][row] = given[name][base.frozen_labels.index(label)]
     network.load_state_dict(state)
 
 
@@ -148,8 +144,7 @@ def _calibrate(
 def _announce(plan: Plan, recordings: Sequence[Recording], labels: Labels, *counts: int) -> None:
     if not counts[1]:
         raise InvalidRequestError("Nothing is left to validate on: give two clips of a class.")
-    plan.run.mkdir(parents=True, exist_ok=True)
-    _claim(plan, recordings)
+    claim(plan.run, _digest(plan, recordings))
     held_out = sorted({r.person for r in recordings if r.person and r.split != "train"})
     console.print(
         f"{counts[0]} examples to train on and {counts[1]} to validate on. "
@@ -186,7 +181,7 @@ def _fit_windows(plan: Plan, recordings: Sequence[Recording], folder: Path) -> F
     # Export checks itself against these, even after the data has moved. Real clips come first.
     count = min(64, max(1, MAX_SAVED_BYTES // validation[0][0].nbytes), len(validation))
     np.save(plan.run / VALIDATION_WINDOWS, np.stack([validation[i][0] for i in range(count)]))
-    return network, card_for(recipe, labels, network.cpu()), scores
+    return network, card_for(recipe, labels, network.cpu()), scores, ()
 
 
 def _fit_sequences(plan: Plan, recordings: Sequence[Recording], folder: Path) -> Fitted | None:
@@ -202,14 +197,16 @@ def _fit_sequences(plan: Plan, recordings: Sequence[Recording], folder: Path) ->
         return None
     network.favour_none(recipe.none_bias)
     card = card_for(recipe, labels, network.eval().cpu())
-    scores, inputs = validate(network, card, takes.validation)
+    scores, inputs, examples = validate(network, card, takes.validation)
     np.savez(plan.run / VALIDATION_INPUTS, allow_pickle=False, **inputs)
-    return network, card, scores
+    return network, card, scores, examples
 
 
 def train(plan: Plan) -> dict[str, ClipScores]:
     """Train, or go on training, and return the validation scores."""
-    recipe, folder = plan.recipe, plan.cache or plan.run / "cache"
+    recipe, folder, base = plan.recipe, plan.cache or plan.run / "cache", plan.base
+    if recipe.teaching:
+        raise InvalidRequestError("This recipe is a taught model's. Teach with --from alone.")
     if plan.data is None and not recipe.render.gestures:
         raise InvalidRequestError("This recipe needs clips: give --data.")
     found = find_recordings(plan.data, folder, recipe.protocol) if plan.data else []
@@ -217,12 +214,14 @@ def train(plan: Plan) -> dict[str, ClipScores]:
     fitted = (_fit_sequences if recipe.input.patch else _fit_windows)(plan, recordings, folder)
     if fitted is None:
         return {}
-    network, card, scores = fitted
-    trained = {r.fingerprint for r in recordings if r.split == "train"}
-    taught = plan.base and not trained <= plan.base.trained_clips
-    trained |= plan.base.trained_clips if plan.base else set()
-    sources = recipe.trained_on + ((OWN_CLIPS,) if taught or not recipe.trained_on else ())
+    network, card, scores, examples = fitted
+    seen = [recording for recording in recordings if recording.split == "train"]
+    trained = frozenset(r.fingerprint for r in seen) | (base.trained_clips if base else set())
+    sources = credits_for(recipe, seen, base.card if base else None)
     measured = tuple(Score(data=k, clips=s.clips, accuracy=s.accuracy) for k, s in scores.items())
     card = card.model_copy(update={"trained_on": sources, "scores": measured})
-    Checkpoint(network, recipe, card, frozenset(trained)).save(plan.run)
+    checkpoint = Checkpoint(network, recipe, card, trained, examples)
+    if is_run(str(plan.run)):  # it had finished, and its thresholds may have been chosen since
+        checkpoint = checkpoint.with_spotter(Checkpoint.load(plan.run).recipe.spotter)
+    checkpoint.save(plan.run)
     return scores

@@ -21,7 +21,7 @@ TRAINING_PACKAGES = {
 
 
 def build() -> typer.Typer:
-    from gestured.cli import clips, operating, streaming, training
+    from gestured.cli import clips, operating, scoring, streaming, training
 
     app = typer.Typer(
         help="Recognise dynamic hand gestures in clips and live streams.",
@@ -29,7 +29,7 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in (operating, clips, streaming, training):
+    for module in (operating, clips, streaming, training, scoring):
         app.add_typer(module.commands)
     return app
 

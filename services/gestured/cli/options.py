@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Model = Annotated[str | None, Option(help="The model's name; by default usually hands.")]
@@ -44,3 +44,6 @@ Key = Annotated[Path | None, Option("--tls-key", exists=True, help="Its key.")]
 Settings = Annotated[
     list[str] | None, Option("--set", help="Change the recipe, as in optimiser.epochs=20.")
 ]
+RecipeName = Annotated[str, Argument(help="A built-in recipe's name, or a YAML file.")]
+Cores = Annotated[int | None, Option(min=1, help="Cores to use; by default all.")]
+DATA_HELP = "A folder per class, a label sheet, a zip of either, or a public data set's folder."

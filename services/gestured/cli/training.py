@@ -1,23 +1,16 @@
 """Commands that make models. They need the `train` extra."""
 
 import json
-import tempfile
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gestured.cli import options
 from gestured.errors import InvalidRequestError
 
-if TYPE_CHECKING:
-    from gestured_training.metrics import ClipScores
-
 commands = typer.Typer()
-RecipeName = Annotated[str, typer.Argument(help="A built-in recipe's name, or a YAML file.")]
-DATA_HELP = "A folder per class, a label sheet, a zip of either, or a public data set's folder."
-Cores = Annotated[int | None, typer.Option(min=1, help="Cores to use; by default all.")]
 CacheFolder = Annotated[Path | None, typer.Option(help="For decoded clips; by default in the run.")]
 
 
@@ -26,22 +19,9 @@ class Format(StrEnum):
     TORCHSCRIPT = "torchscript"
 
 
-class Split(StrEnum):
-    TRAIN = "train"
-    VALIDATION = "validation"
-    TEST = "test"
-
-
-def _print_scores(scores: "ClipScores") -> None:
-    from gestured.console import results
-    from gestured_training.report import clip_table, headline
-
-    results.print(clip_table(scores), f"Accuracy {headline(scores)}", sep="\n")
-
-
 @commands.command()
 def describe(
-    recipe: RecipeName, settings: options.Settings = None, as_json: options.Json = False
+    recipe: options.RecipeName, settings: options.Settings = None, as_json: options.Json = False
 ) -> None:
     """Count a recipe's parameters, and its multiply-adds for one window."""
     from gestured_training import describe as counting
@@ -60,122 +40,71 @@ def train(
     recipe: Annotated[
         str | None, typer.Argument(help="Built in, or a YAML file; optional with --from.")
     ] = None,
-    data: Annotated[Path | None, typer.Option(help=DATA_HELP)] = None,
+    data: Annotated[Path | None, typer.Option(help=options.DATA_HELP)] = None,
     out: Annotated[
         Path | None, typer.Option(help="The run's folder; by default runs/DATA.")
     ] = None,
     base: Annotated[
         str | None, typer.Option("--from", help="Teach this model or run new labels.")
     ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(help="Leave out this gesture of --from; repeatable.")
+    ] = None,
+    either_hand: Annotated[
+        list[str] | None, typer.Option(help="Also teach this label's mirror image; repeatable.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Fine-tune all of --from, on the data's labels.")
+    ] = False,
     settings: options.Settings = None,
     test_person: Annotated[
         list[str] | None, typer.Option(help="Keep this person out; repeatable.")
     ] = None,
-    cores: Cores = None,
+    cores: options.Cores = None,
     devices: Annotated[
         int | None, typer.Option(min=1, help="Processes; by default one a GPU.")
     ] = None,
     cache: CacheFolder = None,
     models: options.Models = None,
 ) -> None:
-    """Train a model. After an interruption, the same command goes on from the last epoch."""
+    """Teach a model your gestures, or train one. Interrupted, the same command goes on."""
     from gestured.machine import usable_cores
-    from gestured_training import train as training
     from gestured_training.checkpoints import Checkpoint
-    from gestured_training.data.recordings import tidy_person
-    from gestured_training.fit import Hardware
+    from gestured_training.data.recordings import tidy, tidy_person
     from gestured_training.recipe import load_recipe
     from gestured_training.report import headline
+    from gestured_training.teaching import report, teach
 
     if not recipe and not base:
         raise InvalidRequestError("Name a recipe, or a model to start --from.")
     start = Checkpoint.find(base, models) if base else None
-    teaching = "teach-hands" if start and start.recipe.input.patch else "teach"
-    chosen = load_recipe(
-        recipe or teaching, settings or (), start.recipe if start and not recipe else None
-    )
     run = out or Path("runs") / (data.resolve().stem if data else Path(recipe or "run").stem)
-    hardware = Hardware(cores or usable_cores(), devices)
-    people = [tidy_person(person) for person in test_person or ()]
-    scores = training.train(training.Plan(chosen, run, hardware, data, start, cache, people))
-    for name, found in scores.items():
-        print(f"Held-out accuracy on {name}: {headline(found)}")
-    if scores:
-        print(f"Saved {run}. To serve it: gestured export {run} --name NAME")
+    people, cores = [tidy_person(person) for person in test_person or ()], cores or usable_cores()
+    if start and not recipe and not replace and teach.can_be_taught(start.card):
+        if data is None:
+            raise InvalidRequestError("Teaching needs clips: give --data.")
+        dropped, either = ({tidy(name) for name in names or ()} for names in (drop, either_hand))
+        request = teach.Request(start.with_settings(settings or ()), data, run, cores)
+        request = request._replace(drop=dropped, either_hand=either, test_people=people)
+        print(*report.describe(teach.teach(request)), sep="\n")
+    elif drop or either_hand:
+        raise InvalidRequestError(
+            "--drop and --either-hand are for teaching: --from a model that has an encoder and "
+            "`none`, with no recipe and no --replace."
+        )
+    else:
+        from gestured_training import train as training
+        from gestured_training.fit import Hardware
 
-
-@commands.command()
-def evaluate(
-    model: Annotated[str, typer.Argument(help="A run's folder, or a model: NAME or NAME.VERSION.")],
-    data: Annotated[Path, typer.Option(help=DATA_HELP)],
-    split: Annotated[Split | None, typer.Option(help="Only this split of the data.")] = None,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Also score clips it was trained on.")
-    ] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(help="For report.json and confusion.png; by default the run, or here."),
-    ] = None,
-    triton: Annotated[str | None, typer.Option(help="Run a release on this Triton.")] = None,
-    as_json: options.Json = False,
-    models: options.Models = None,
-) -> None:
-    """Score a run or a release on clips and on continuous video."""
-    from gestured.console import console, results
-    from gestured_training import evaluate as scoring
-    from gestured_training.checkpoints import is_run
-    from gestured_training.data.discover import find_recordings
-    from gestured_training.report import draw_confusion, stream_table
-
-    checkpoint, engine, card = scoring.open_model(model, models, triton)
-    with tempfile.TemporaryDirectory() as scratch:
-        found = find_recordings(data, Path(scratch), checkpoint.recipe.protocol)
-        if not (recordings := [r for r in found if split in (None, r.split)]):
-            raise InvalidRequestError(f"{data} names no {split} split.")
-        trained = frozenset() if everything else checkpoint.trained_clips
-        report = scoring.evaluate(model, engine, card, recordings, trained)
-    folder = out or Path(model if is_run(model) else "") / "evaluation"
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "report.json").write_text(report.model_dump_json(indent=2), encoding="utf-8")
-    if report.clips:
-        draw_confusion(report.clips, folder / "confusion.png")
-    if report.left_out:
-        console.print(f"Left out {report.left_out} recordings that the model was trained on.")
-    console.print(f"Wrote {folder}")
-    if as_json:
-        print(report.model_dump_json())
-        return
-    if report.clips:
-        _print_scores(report.clips)
-    if report.continuous:
-        results.print(stream_table(report.continuous))
-
-
-@commands.command()
-def crossvalidate(
-    recipe: RecipeName,
-    data: Annotated[Path, typer.Option(help="Data that names each clip's person.")],
-    out: Annotated[Path, typer.Option(help="A folder for one run a person.")],
-    settings: options.Settings = None,
-    cores: Cores = None,
-    as_json: options.Json = False,
-) -> None:
-    """Leave one person out at a time, and pool the scores."""
-    from gestured.machine import usable_cores
-    from gestured_training.crossvalidate import leave_one_person_out
-    from gestured_training.fit import Hardware
-    from gestured_training.recipe import load_recipe
-    from gestured_training.train import Plan
-
-    hardware = Hardware(cores or usable_cores(), devices=1)
-    folds = leave_one_person_out(Plan(load_recipe(recipe, settings or ()), out, hardware, data))
-    (out / "report.json").write_text(folds.model_dump_json(indent=2), encoding="utf-8")
-    if as_json:
-        print(folds.model_dump_json())
-        return
-    for person, accuracy in folds.people.items():
-        print(f"{person}: {accuracy:.1%}")
-    _print_scores(folds.pooled)
+        under = start.recipe.model_copy(update={"teaching": None}) if start and not recipe else None
+        tuning = "teach-hands" if start and start.recipe.input.patch else "teach"
+        chosen = load_recipe(recipe or tuning, settings or (), under)
+        plan = training.Plan(chosen, run, Hardware(cores, devices), data, start, cache, people)
+        if not (scores := training.train(plan)):
+            return
+        for name, found in scores.items():
+            print(f"Held-out accuracy on {name}: {headline(found)}")
+    print(f"Saved {run}. To serve it: gestured export {run} --name NAME")
 
 
 @commands.command()
@@ -188,14 +117,25 @@ def export(
         Path | None,
         typer.Option(help="Add int8 graphs for CPUs, checked on these real labelled clips."),
     ] = None,
+    share: Annotated[
+        float, typer.Option(help="Try it on this per cent of callers, until promote or rollback.")
+    ] = 100,
+    force: Annotated[
+        bool, typer.Option("--force", help="Publish it even if it is worse than the one serving.")
+    ] = False,
 ) -> None:
     """Check a run's export against PyTorch, and publish it. A running service picks it up."""
     from gestured.repository import own_repository
     from gestured_export import release
 
     repository = to or own_repository()
-    card, gap = release.export(run, name, repository, runtime.value, int8)
+    card, gap = release.export(run, name, repository, runtime.value, int8, share, force)
     print(f"Published {name} version {card.version} in {repository}, within {gap:.1e} of PyTorch.")
+    if card.trial:
+        print(
+            f"It answers {card.trial.share:g}% of callers. "
+            f"End the trial with `gestured promote {name}` or `gestured rollback {name}`."
+        )
     if card.int8:
         print(f"In int8, {card.int8.agreement:.1%} of {card.int8.clips} labels agree.")
 

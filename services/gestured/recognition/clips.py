@@ -89,7 +89,7 @@ def _whole(parts: Mapping[Any, tuple[Tensor, ...]]) -> Parts:
     return [rows for rows in parts.values() if len(rows) >= least]
 
 
-def _likeliest(card: Card, parts: Parts) -> Job[Tensor]:
+def likeliest(card: Card, parts: Parts) -> Job[Tensor]:
     """Judge each person's part, and answer for the likeliest gesture."""
     port = stages_of(card)["summary"].takes
     windows = np.zeros((max(1, len(parts)), *port.shape), port.dtype)
@@ -128,7 +128,7 @@ def follow_people(
 def classify_stretches(card: Card, clip: Clip, stretches: Sequence[Stretch]) -> Job[list[Tensor]]:
     """Each as if it were a short clip. They come in order of their starts."""
     if card.input.patch:
-        return (yield from follow_people(card, clip, stretches, partial(_likeliest, card)))
+        return (yield from follow_people(card, clip, stretches, partial(likeliest, card)))
     answers = []
     for window in clip.windows(stretches):
         answers.append((yield from classify_window(card, *window)))

@@ -3,13 +3,15 @@
 import re
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from gestured.cards import Source
 from gestured.errors import InvalidRequestError
 from gestured_training.data.recordings import NONE, Recording, Span, Split, tidy
 from gestured_training.data.sheets import read_text
@@ -163,7 +165,17 @@ def chalearn(root: Path, scratch: Path) -> list[Recording]:
 
 def read_public(root: Path, scratch: Path) -> list[Recording]:
     """Empty if the folder is none of these."""
-    return jester(root) or nvgesture(root) or ipn_hand(root) or chalearn(root, scratch)
+    readers: dict[str, Callable[[Path], list[Recording]]] = {
+        "Jester (20BN-Jester V1), Materzynska et al., 2019": jester,
+        "NVGesture, Molchanov et al., 2016": nvgesture,
+        "IPN Hand, Benitez-Garcia et al., 2020": ipn_hand,
+        "ChaLearn Multi-modal Gesture 2013, Escalera et al.": partial(chalearn, scratch=scratch),
+    }
+    for name, read in readers.items():
+        if recordings := read(root):
+            source = Source(name=name, licence="Its publishers' terms")
+            return [replace(recording, source=source) for recording in recordings]
+    return []
 
 
 def six_classes(recordings: list[Recording], per_class: int = 200) -> list[Recording]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from gestured.cards import InputSpec
+from gestured.cards import InputSpec, Source
 from gestured.errors import BadMediaError
 from gestured.inputs.clips import Clip, open_clip
 from gestured.inputs.limits import OWN_FILES
@@ -41,6 +41,8 @@ class Recording:
     only_spans: bool = False
     """What lies between the spans is unknown, rather than no gesture."""
     rotate: int = 0
+    source: Source | None = None
+    """Whom a card credits for it."""
 
     @property
     def identity(self) -> tuple[object, ...]:

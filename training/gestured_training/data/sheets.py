@@ -9,8 +9,10 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 
+from gestured.cards import Source
 from gestured.errors import InvalidRequestError
 from gestured.recognition.decisions import Degrees
+from gestured_training.credits import NO_LICENCE
 from gestured_training.data.recordings import Recording, Span, Split, tidy, tidy_person
 
 COLUMNS = ("path", "label", "person", "start_s", "end_s", "fps", "mirrored", "rotate", "split")
@@ -144,9 +146,10 @@ def _recording(row: dict[str, str], locate: _Locator) -> Recording:
     person = tidy_person(row.get("person", "")) or None
     path = locate(row["path"]).resolve()
     whole = None if spans else label
-    return Recording(
-        path, whole, spans, person, fps, TRUTH[mirrored], SPLITS[split], rotate=int(rotate)
-    )
+    licence = row.get("licence") or row.get("license") or NO_LICENCE
+    source = Source(name=row["credit"], licence=licence) if row.get("credit") else None
+    known = path, whole, spans, person, fps, TRUTH[mirrored], SPLITS[split]
+    return Recording(*known, rotate=int(rotate), source=source)
 
 
 def read_sheet(path: Path) -> list[Recording]:

@@ -15,6 +15,19 @@ def _hold_out(count: int, share: float, rng: np.random.Generator) -> list[int]:
     return [int(i) for i in rng.permutation(count)[: min(count - 1, max(1, round(count * share)))]]
 
 
+def named_splits(recordings: Sequence[Recording], test_people: Collection[str]) -> list[Recording]:
+    """Whoever is held out in one clip is held out in all."""
+    if unknown := set(test_people) - {r.person for r in recordings}:
+        raise InvalidRequestError(f"The data has no person {', '.join(sorted(unknown))}.")
+    named = {r.person: r.split for r in recordings if r.person and r.split not in (None, "train")}
+    return [
+        replace(
+            r, split="test" if r.person in test_people else r.split or named.get(r.person or "")
+        )
+        for r in recordings
+    ]
+
+
 def assign_splits(
     recordings: Sequence[Recording], share: float, seed: int, test_people: Collection[str] = ()
 ) -> list[Recording]:
@@ -22,15 +35,7 @@ def assign_splits(
 
     A person is never on both sides. Clips of unknown people, or of one person, split by class.
     """
-    if unknown := set(test_people) - {r.person for r in recordings}:
-        raise InvalidRequestError(f"The data has no person {', '.join(sorted(unknown))}.")
-    named = {r.person: r.split for r in recordings if r.person and r.split not in (None, "train")}
-    recordings = [
-        replace(
-            r, split="test" if r.person in test_people else r.split or named.get(r.person or "")
-        )
-        for r in recordings
-    ]
+    recordings = named_splits(recordings, test_people)
     free = [r for r in recordings if r.split in (None, "train")]
     held: set[Recording] = set()
     if all(r.split != "validation" for r in recordings):

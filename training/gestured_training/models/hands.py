@@ -143,7 +143,9 @@ class HandsNetwork(nn.Module):
         needed[0] = list(reversed(range(x.shape[1])))
         for block, given, wanted in zip(self.blocks, needed, needed[1:], strict=False):
             x = block.some(x, given, wanted)
-        x = self.trunk[-1](x[:, 0])
+        return self._now(self.trunk[-1](x[:, 0]))
+
+    def _now(self, x: Tensor) -> Tensor:
         heading = self.heading(x)
         if self.mirror is not None:
             pairs = heading.reshape(-1, 2, 2)
@@ -152,9 +154,18 @@ class HandsNetwork(nn.Module):
 
     def summary(self, rows: Tensor) -> Tensor:
         """Which gesture a whole clip shows, with the benefit of what came after it."""
-        x = self.trunk(self._views(rows))
+        return self._summary(self.trunk(self._views(rows)))
+
+    def _summary(self, x: Tensor) -> Tensor:
         evidence = self.evidence(x).amax(1)
         return self._probabilities(self.so_far(torch.cat([evidence, x[:, -1]], -1)))
+
+    def throughout(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """What `latest` gives at every step but the first, and what `summary` gives."""
+        x = self.trunk(self._views(rows))
+        (_, steps, width), views = x.shape, 1 if self.mirror is None else 2
+        now = self._now(x.reshape(-1, views, steps, width).transpose(1, 2).reshape(-1, width))
+        return now.reshape(-1, steps, now.shape[1]), self._summary(x)
 
     def every_step(self, features: Tensor, geometry: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For training: each step's logits and heading from `latest`, and logits from `summary`."""

@@ -19,11 +19,3 @@ augment: {probability: 0.6, shift: 0.08, degrees: 12, zoom: 0.15, noise: 2.5, sp
 windows: {sliding: 0.5, offsets: [0, 2, 4, 6, 8], repeats: 3}
 render: {scenes: 9000, gestures: true, per_epoch: 3000, hand_loss: 6}
 optimiser: {epochs: 38, warm_up: 0.04, label_smoothing: 0.03}
-trained_on:
-  - {name: Rendered people, licence: Apache-2.0}
-  - {name: "XUranus/AirGesture: one person's swipes and waves", licence: "MIT, © 2026 XUranus"}
-  - {name: "intel-iot-devkit/sample-videos, as none and as backdrops", licence: CC BY 4.0}
-  - name: >-
-      Indian Sign Language emergency words, V. Adithya and R. Rajesh, Mendeley Data,
-      DOI 10.17632/2vfdm42337.1, as none
-    licence: CC BY 4.0, as other users of the data report

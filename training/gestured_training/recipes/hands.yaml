@@ -36,12 +36,3 @@ optimiser:
   batch_size: 16
   epochs: 12
   bf16: true
-trained_on:
-  - {name: Rendered people, licence: Apache-2.0}
-  - {name: "XUranus/AirGesture: one person's swipes and waves", licence: "MIT, © 2026 XUranus"}
-  - {name: "intel-iot-devkit/sample-videos, as none and as backdrops", licence: CC BY 4.0}
-  - name: >-
-      Indian Sign Language emergency words, V. Adithya and R. Rajesh, Mendeley Data,
-      DOI 10.17632/2vfdm42337.1, as none
-    licence: CC BY 4.0, as other users of the data report
-  - {name: "Hand landmarks from MediaPipe Hands, by Google", licence: Apache-2.0}

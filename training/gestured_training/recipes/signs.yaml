@@ -16,11 +16,3 @@ windows: {sliding: 0.1, repeats: 2}
 render: {scenes: 300, per_epoch: 40}
 optimiser: {epochs: 65}
 validation: 0.16
-trained_on:
-  - name: >-
-      Indian Sign Language emergency words, V. Adithya and R. Rajesh, Mendeley Data,
-      DOI 10.17632/2vfdm42337.1
-    licence: CC BY 4.0, as other users of the data report
-  - {name: "intel-iot-devkit/sample-videos, as none", licence: CC BY 4.0}
-  - {name: "XUranus/AirGesture, as none", licence: "MIT, © 2026 XUranus"}
-  - {name: "Rendered everyday movement, as none", licence: Apache-2.0}

@@ -1,4 +1,4 @@
-# Laid over the recipe of the model named by `--from`.
+# Laid over the recipe of the model named by `--from`, for `--replace`.
 description: Fine-tuned on the user's own clips.
 none_bias: 0
 augment: {probability: 0.8, shift: 0.1, zoom: 0.2}

@@ -1,10 +1,18 @@
 """Rendered video on disk, with the sheet that labels it."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import count
 from pathlib import Path
 
+from rich.progress import track
+
+from gestured.console import console
 from gestured.errors import InvalidRequestError
+from gestured.machine import usable_cores
+from gestured_training.data.recordings import Recording
 from gestured_training.render.gestures import GESTURES
 from gestured_training.render.scene import NONE, Scene
 from gestured_training.render.stage import Dice
@@ -43,3 +51,19 @@ def write_scenes(
                     [name, s.label, f"{s.start_s:.2f}", f"{s.end_s:.2f}"] for s in scene.strokes
                 )
     return sheet
+
+
+def _write_clip(out: Path, plain: bool, seed: int, label: str) -> Recording:
+    size = (160, 120) if plain else None
+    Scene(seed, [label], size=size, plain=plain).write(path := out / f"{seed}.mp4")
+    return Recording(path, label)
+
+
+def render_clips(
+    out: Path, labels: Collection[str], each: int, first_seed: int, plain: bool
+) -> list[Recording]:
+    """`each` clips of those of the labels that can be drawn, and three times as many of `none`."""
+    script = [label for label in GESTURES if label in labels] * each + [NONE] * 3 * each
+    with ProcessPoolExecutor(usable_cores()) as pool:
+        clips = pool.map(partial(_write_clip, out, plain), count(first_seed), script)
+        return list(track(clips, "Rendering", len(script), console=console, transient=True))

@@ -11,6 +11,7 @@ from gestured.engines import Tensor
 from gestured.stages import summary_frames
 from gestured.tracking.observer import SEEN
 from gestured_training.data.recordings import NONE, Recording
+from gestured_training.examples import Example
 from gestured_training.metrics import ClipScores, score_clips
 from gestured_training.models.hands import HandsNetwork
 from gestured_training.recipe import Recipe
@@ -90,11 +91,12 @@ def _rows(network: HandsNetwork, take: Observed, length: int) -> Tensor:
 @torch.inference_mode()
 def validate(
     network: HandsNetwork, card: Card, takes: Sequence[Observed]
-) -> tuple[dict[str, ClipScores], dict[str, Tensor]]:
-    """Scores on the takes with at most one gesture, and some of each stage's inputs for export."""
+) -> tuple[dict[str, ClipScores], dict[str, Tensor], tuple[Example, ...]]:
+    """Scores on the takes with at most one gesture; some of each stage's inputs, for export; and
+    the rendered takes, for teaching."""
     length = summary_frames(card)
     pairs: dict[str, list[tuple[str, str]]] = {}
-    clips = []
+    clips, examples = [], []
     for take in takes:
         strokes = [s for s in take.strokes if s.start_s < take.times[: length - 2][-1]]
         if len({stroke.label for stroke in strokes}) > 1:
@@ -104,6 +106,8 @@ def validate(
         kind = "validation clips" if take.truth is None else "rendered validation scenes"
         truth = take.label or (strokes[0].label if strokes else NONE)
         pairs.setdefault(kind, []).append((truth, answer))
+        if take.truth is not None:
+            examples.append(Example(truth, (rows[rows.any(axis=1)],)))
     patches = np.concatenate([t.patches[::4] for t in takes[:SAVED_CLIPS] if t.patches is not None])
     summaries = np.stack(clips[:SAVED_CLIPS])
     inputs = {
@@ -111,4 +115,5 @@ def validate(
         "summary": summaries,
         "head": summaries[:, -card.input.frames - 8 : -8],
     }
-    return {kind: score_clips(card.labels, found) for kind, found in pairs.items()}, inputs
+    scores = {kind: score_clips(card.labels, found) for kind, found in pairs.items()}
+    return scores, inputs, tuple(examples)

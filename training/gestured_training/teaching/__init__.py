@@ -1,0 +1,1 @@
+"""Adding gestures to a model, in seconds, without changing what it knows."""
