@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import runpy
 import secrets
 import signal
 import socket
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import unittest
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self, TypeVar
@@ -149,6 +151,8 @@ class Gateway(Server):
 
 class Triton(Server):
     def __init__(self, models: Path, *flags: object) -> None:
+        if reason := runpy.run_path(str(ROOT / "deploy/triton/run.py"))["obstacle"]():
+            raise unittest.SkipTest(reason)
         port, self.metrics_port = free_port(), free_port()
         ports = ["--port", port, "--metrics-port", self.metrics_port]
         ports.append(f"--backend-config=python,shm-region-prefix-name=gestured{port}_")

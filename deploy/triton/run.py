@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Run a real Triton on the CPU without Docker, installing it on first use.
 
-Linux only. Options that are not listed here go to tritonserver. The hand tracker, and the torch
+Options that are not listed here go to tritonserver. The hand tracker, and the torch
 for TorchScript models, come from the Python that runs this script.
 """
 
 import argparse
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,15 @@ ROOT = HERE.parents[1]
 HOME = ROOT / ".cache" / "triton"
 PYTHON = "{}.{}".format(*sys.version_info)
 SERVER = HOME / "lib" / f"python{PYTHON}" / "site-packages" / "pytriton" / "tritonserver"
+
+
+def obstacle() -> str | None:
+    """Why NVIDIA's wheel cannot run here. Its Python backend needs NumPy 1, which ends at 3.12."""
+    library, version = platform.libc_ver()
+    is_recent = library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 35)
+    if is_recent and platform.machine() == "x86_64" and sys.version_info < (3, 13):
+        return None
+    return "Triton's wheel needs x86-64 Linux with glibc 2.35 or later, and Python 3.11 or 3.12"
 
 
 def install() -> None:
@@ -46,6 +56,9 @@ def main() -> None:
     parser.add_argument("--metrics-port", type=int, default=8002)
     parser.add_argument("--install-only", action="store_true")
     args, rest = parser.parse_known_args()
+    if reason := obstacle():
+        print(f"{reason}. Tests that use it are skipped.", file=sys.stderr)
+        sys.exit(not args.install_only)
     install()
     if args.install_only:
         return
