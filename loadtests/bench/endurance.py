@@ -11,9 +11,9 @@ import psutil
 import uvloop
 
 from gestured.client import Client, pb
+from gestured.sizing.fleet import Target, drive
 from loadtests import footage
 from loadtests.bench import Figure, materials
-from loadtests.bench.fleet import drive
 from loadtests.bench.measuring import median_ms, over_http, throughput
 from loadtests.bench.streams import waving
 from loadtests.processes import Gateway, wait_for
@@ -72,7 +72,7 @@ def _overload() -> Iterator[Figure]:
         yield Figure(work, "most memory", max(memory), "MB")
         jpegs = waving()
         flood = pool.submit(uvloop.run, _flood(gateway.port, clips, 5 * peak))
-        trial = drive(gateway.grpc, "cabin", jpegs, LIVE, footage.FPS, FLOOD_S - 3)
+        trial = drive(Target(gateway.grpc), "cabin", jpegs, LIVE, footage.FPS, FLOOD_S - 3)
         flood.result()
         yield Figure(work, f"p99 of {LIVE} live streams meanwhile", trial.p99_ms, "ms")
 

@@ -1,15 +1,15 @@
 """Live streams held: every frame decided, within a limit on the 99th percentile."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache
 
 import numpy as np
 
+from gestured.sizing.fleet import Target, drive, most
 from loadtests import footage
 from loadtests.bench import Figure, materials
 from loadtests.bench.clips import start_peer
-from loadtests.bench.fleet import drive
 from loadtests.bench.materials import PAPER
 from loadtests.processes import Gateway
 
@@ -33,17 +33,6 @@ def still() -> list[bytes]:
     ]
 
 
-def most(holds: Callable[[int], bool], guess: int) -> int:
-    """The largest number that holds, to within 4%."""
-    low, high = 0, guess
-    while holds(high):
-        low, high = high, max(high + 1, round(high * 1.25))
-    while high - low > max(1, 0.04 * high):
-        middle = (low + high) // 2 if low else int(high * 0.8)
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return low
-
-
 def _shipped(model: str, guesses: tuple[int, int]) -> Iterator[Figure]:
     work = f"{model} streams, 320x240 JPEG at 12 fps, p99 under {SHIPPED_LIMIT_MS} ms"
     with Gateway("--max-streams", 2000) as gateway:
@@ -51,7 +40,7 @@ def _shipped(model: str, guesses: tuple[int, int]) -> Iterator[Figure]:
 
         @cache
         def p99(scene: str, count: int) -> float:
-            return drive(gateway.grpc, model, scenes[scene], count, footage.FPS).p99_ms
+            return drive(Target(gateway.grpc), model, scenes[scene], count, footage.FPS).p99_ms
 
         for scene, guess in zip(scenes, guesses, strict=True):
             held = most(lambda count: p99(scene, count) < SHIPPED_LIMIT_MS, guess)  # noqa: B023
@@ -69,15 +58,17 @@ def _paper() -> Iterator[Figure]:
         peer = f"127.0.0.1:{start_peer(stack, 'sliding_window', graph=materials.WHOLE_GRAPH).port}"
 
         def holds(address: str, count: int, fps: float) -> bool:
-            return drive(address, PAPER, jpegs, count, fps, seconds=6).p99_ms < PAPER_LIMIT_MS
+            return (
+                drive(Target(address), PAPER, jpegs, count, fps, seconds=6).p99_ms < PAPER_LIMIT_MS
+            )
 
-        drive(peer, PAPER, jpegs, 2, 2, seconds=1)
+        drive(Target(peer), PAPER, jpegs, 2, 2, seconds=1)
         fps = most(lambda tenths: tenths <= 120 and holds(peer, 2, tenths / 10), 60) / 10
         work = f"Paper-size streams at {fps:g} fps, p99 under {PAPER_LIMIT_MS} ms"
         yield Figure(work, "sliding window on ONNX Runtime", 2, "streams")
-        expected = drive(peer, PAPER, jpegs, 1, fps, seconds=2).last_answer
+        expected = drive(Target(peer), PAPER, jpegs, 1, fps, seconds=2).last_answer
         for precision, address in ours.items():
-            found = drive(address, PAPER, jpegs, 1, fps, seconds=2).last_answer
+            found = drive(Target(address), PAPER, jpegs, 1, fps, seconds=2).last_answer
             if (gap := np.abs(np.subtract(found, expected)).max()) > AGREEMENT:
                 raise AssertionError(
                     f"In {precision}, a probability differs from the peer's by {gap:.2f}."

@@ -8,20 +8,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gestured.cli import options
-from gestured.errors import NotFoundError
+from gestured.errors import InvalidRequestError, NotFoundError
 
 if TYPE_CHECKING:
-    from gestured.client import Client
+    from gestured.client import Client, Tls
     from gestured.v1.gestured_pb2 import RecognizeResponse
 
 commands = typer.Typer()
 
 
-def _client(server: str, api_key: str | None, tls: bool, *files: Path | None) -> "Client":
-    from gestured.client import Client, Tls
+def _tls(wanted: bool, *files: Path | None) -> "Tls | None":
+    from gestured.client import Tls
 
     pems = [file.read_bytes() if file else None for file in files]
-    return Client(server.split(","), api_key, Tls(*pems) if tls or any(pems) else None)
+    return Tls(*pems) if wanted or any(pems) else None
+
+
+def _client(server: str, api_key: str | None, tls: bool, *files: Path | None) -> "Client":
+    from gestured.client import Client
+
+    return Client(server.split(","), api_key, _tls(tls, *files))
 
 
 def _show(message: "RecognizeResponse", labels: list[str], as_json: bool) -> None:
@@ -161,3 +167,34 @@ def watch(
     else:
         recogniser = recognisers.InProcess(model, models, asked)
     watch_and_exit(cameras, recogniser, as_json, webhook, mqtt)
+
+
+@commands.command()
+def measure(
+    clip: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A typical clip.")],
+    server: Annotated[str, typer.Option(help="HOST:PORT of gRPC.")] = "localhost:50051",
+    model: options.Model = None,
+    triton_metrics: Annotated[
+        str | None, typer.Option(help="The URL of Triton's metrics, for each GPU's batch sizes.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=1, max=60, help="Of each round.")] = 5,
+    most_streams: Annotated[int, typer.Option(min=1, help="The most to open.")] = 1000,
+    api_key: options.ApiKey = None,
+    tls: options.Tls = False,
+    authority: options.Authority = None,
+    certificate: options.Certificate = None,
+    key: options.Key = None,
+) -> None:
+    """Load your own deployment to its limit, and print what it holds and how to size it."""
+    from gestured.client import Client, metadata_for
+    from gestured.sizing import measure as measuring
+    from gestured.sizing.fleet import Target
+
+    secure = _tls(tls, authority, key, certificate)
+    with Client(server, api_key, secure) as client:
+        chosen = client.model(model)
+    if chosen.ultrasound:
+        raise InvalidRequestError(f"{chosen.name} takes ultrasound. This measures video.")
+    target = Target(server, secure.credentials() if secure else None, metadata_for(api_key))
+    for line in measuring.measure(target, chosen, clip, triton_metrics, seconds, most_streams):
+        print(line, flush=True)

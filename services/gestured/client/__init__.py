@@ -40,13 +40,20 @@ class Tls:
     key: bytes | None = None
     certificate: bytes | None = None
 
+    def credentials(self) -> grpc.ChannelCredentials:
+        return grpc.ssl_channel_credentials(self.authority, self.key, self.certificate)
+
+
+def metadata_for(api_key: str | None) -> tuple[tuple[str, str], ...]:
+    return (("authorization", f"Bearer {api_key}"),) if api_key else ()
+
 
 class Client:
     def __init__(
         self, address: str | Sequence[str], api_key: str | None = None, tls: Tls | None = None
     ) -> None:
         """Given several replicas' addresses, each call, and a broken stream, tries them in turn."""
-        credentials = tls and grpc.ssl_channel_credentials(tls.authority, tls.key, tls.certificate)
+        credentials = tls and tls.credentials()
         self._channels = [
             grpc.secure_channel(target, credentials, CHANNEL_OPTIONS)
             if credentials
@@ -54,7 +61,7 @@ class Client:
             for target in ([address] if isinstance(address, str) else address)
         ]
         self._stubs = [GestureServiceStub(channel) for channel in self._channels]
-        self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else ()
+        self._metadata = metadata_for(api_key)
 
     def _ask(self, method: str, request: Message, timeout_s: float) -> Any:
         """Of each replica in turn, until one can answer."""

@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from typing import Any
 
 import grpc
@@ -15,6 +16,21 @@ from gestured.v1 import gestured_pb2 as pb
 
 METHOD = "/gestured.v1.GestureService/Recognize"
 WARM_UP_S = 1.0
+MOST_CONNECTIONS = 64
+"""Gateways that share a port are given whole connections, so the cameras are spread over many."""
+
+
+@dataclass(frozen=True)
+class Target:
+    address: str
+    credentials: grpc.ChannelCredentials | None = None
+    metadata: tuple[tuple[str, str], ...] = ()
+
+    def connect(self) -> grpc.aio.Channel:
+        options = [("grpc.use_local_subchannel_pool", 1)]
+        if self.credentials:
+            return grpc.aio.secure_channel(self.address, self.credentials, options)
+        return grpc.aio.insecure_channel(self.address, options)
 
 
 @dataclass
@@ -22,6 +38,8 @@ class Trial:
     sent: int = 0
     latencies: list[float] = field(default_factory=list)
     last_answer: Sequence[float] = ()
+    refusal: str | None = None
+    """Why a stream was ended, if one was."""
 
     @property
     def p99_ms(self) -> float:
@@ -47,13 +65,16 @@ async def _camera(
             if step.time_s >= WARM_UP_S:
                 trial.latencies.append(time.monotonic() - origin - step.time_s)
                 trial.last_answer = step.values
+    except grpc.aio.AioRpcError as error:
+        trial.refusal = error.details()
     finally:
         sender.cancel()
         call.cancel()
+        await asyncio.gather(sender, return_exceptions=True)
 
 
 async def _drive(
-    address: str, model: str, jpegs: Sequence[bytes], count: int, fps: float, seconds: float
+    target: Target, model: str, jpegs: Sequence[bytes], count: int, fps: float, seconds: float
 ) -> Trial:
     times = [round(index * 1e6 / fps) for index in range(round(fps * (seconds + WARM_UP_S)))]
     messages = [
@@ -64,14 +85,19 @@ async def _drive(
     ]
     hello = pb.RecognizeRequest(configuration=pb.Configuration(model=model, probabilities=True))
     trial = Trial(sent=count * sum(us >= WARM_UP_S * 1e6 for us in times))
-    async with grpc.aio.insecure_channel(address) as channel:
-        method: Any = channel.stream_stream(
-            METHOD, response_deserializer=pb.RecognizeResponse.FromString
-        )
-        calls = [method() for _ in range(count)]
-        for call in calls:
-            await call.write(hello.SerializeToString())
-            await call.read()
+    async with contextlib.AsyncExitStack() as stack:
+        connections = min(count, MOST_CONNECTIONS)
+        channels = [await stack.enter_async_context(target.connect()) for _ in range(connections)]
+        calls: list[Any] = []
+        try:
+            for channel in islice(cycle(channels), count):
+                method: Any = channel.stream_stream(METHOD, None, pb.RecognizeResponse.FromString)
+                calls.append(call := method(metadata=target.metadata))
+                await call.write(hello.SerializeToString())
+                await call.read()
+        except grpc.aio.AioRpcError as error:
+            trial.refusal = error.details()
+            return trial
         start = time.monotonic() + 0.1
         cameras = (
             _camera(c, messages, fps, start + n / count / fps, trial) for n, c in enumerate(calls)
@@ -82,7 +108,18 @@ async def _drive(
 
 
 def drive(
-    address: str, model: str, jpegs: Sequence[bytes], count: int, fps: float, seconds: float = 5
+    target: Target, model: str, jpegs: Sequence[bytes], count: int, fps: float, seconds: float = 5
 ) -> Trial:
     """`count` cameras, evenly staggered, each asking for a decision on every frame."""
-    return uvloop.run(_drive(address, model, jpegs, count, fps, seconds))
+    return uvloop.run(_drive(target, model, jpegs, count, fps, seconds))
+
+
+def most(holds: Callable[[int], bool], guess: int, growth: float = 1.25) -> int:
+    """The largest number that holds, to within 4%."""
+    low, high = 0, guess
+    while holds(high):
+        low, high = high, max(high + 1, round(high * growth))
+    while high - low > max(1, 0.04 * high):
+        middle = (low + high) // 2 if low else int(high * 0.8)
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low

@@ -1,0 +1,1 @@
+"""Measuring a running deployment. The benchmarks use the same load."""
