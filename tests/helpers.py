@@ -25,10 +25,11 @@ from gestured.repository.rollout import trial_of
 from gestured.v1 import gestured_pb2 as pb
 from gestured.v1.gestured_pb2_grpc import GestureServiceStub
 from loadtests import footage
-from loadtests.processes import NO_TLS, ROOT
+from loadtests.processes import NO_TLS, ROOT, Triton
 
 TOOLS = ROOT / ".cache" / "tools" / "bin"
 SEARCH_PATH = os.pathsep.join((os.environ["PATH"], str(TOOLS), "/usr/sbin"))
+OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1)]
 SAMPLE = ROOT / "samples" / "swipe_left.mp4"
 
 
@@ -149,7 +150,10 @@ class Call:
     """A bare Recognize call, with none of the client's help."""
 
     def __init__(self, address, key=None, **config):
-        self._channel, self._outgoing = grpc.insecure_channel(address), queue.Queue()
+        self._channel, self._outgoing = (
+            grpc.insecure_channel(address, OWN_CONNECTION),
+            queue.Queue(),
+        )
         self._outgoing.put(pb.RecognizeRequest(configuration=pb.Configuration(**config)))
         self.call = GestureServiceStub(self._channel).Recognize(
             iter(self._outgoing.get, None), 90, (("authorization", f"Bearer {key}"),)
@@ -256,3 +260,12 @@ def publish_again(name, models, version=1, share=100):
     card = checkpoint.card.model_copy(update={"version": new.version})
     replace(checkpoint, card=card).save(models / new.head)
     return Release(name, version), new
+
+
+def triton_with_gpu_configs(models):
+    """Their graphs and batch sizes, on the CPU."""
+    for config in models.glob("*/configs/gpu.pbtxt"):
+        config.with_name("test.pbtxt").write_text(
+            config.read_text().replace("KIND_GPU", "KIND_CPU")
+        )
+    return Triton(models, "--model-config-name=test")

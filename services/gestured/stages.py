@@ -3,7 +3,10 @@
 Engines, Triton's configuration and export all work from this list, and know no stage by name.
 """
 
+import math
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from gestured.cards import Card
 
@@ -14,6 +17,8 @@ PALM_SIDE, LANDMARK_SIDE, PALM_CANDIDATES = 128, 224, 24
 GEOMETRY = 70
 """Numbers that describe a person's movement and hand at one step."""
 MOST_WINDOWS = 16
+SMALL_CALL_BYTES = 2**20
+"""Padding a call up to this size costs little."""
 
 
 class Port(NamedTuple):
@@ -32,6 +37,16 @@ class Stage(NamedTuple):
     labelled: bool = False
     """It gives a number for each label, and nothing else."""
     usual_batches: tuple[int, ...] = (1,)
+
+    @property
+    def gpu_batches(self) -> list[int]:
+        """The only batch sizes that a GPU is given. cuDNN chooses its algorithms again whenever the
+        shape changes, so they are few, and the smallest holds the usual call."""
+        row_bytes = math.prod(self.takes.shape) * np.dtype(self.takes.dtype).itemsize
+        sizes = [self.max_batch, max(1, self.max_batch // 4)]
+        while sizes[-1] > 1 and sizes[-1] * row_bytes > SMALL_CALL_BYTES:
+            sizes.append(max(1, sizes[-1] // 4))
+        return sorted(set(sizes))
 
 
 TRACKER = {

@@ -68,8 +68,8 @@ def test_a_graph_that_overflows_in_fp16_is_not_given_to_gpus(models, tmp_path, c
     checkpoint.save(tmp_path)
     export(tmp_path, "large", models)
     assert "In FP16 the head overflows" in capsys.readouterr().err
-    on_gpus = [path.parents[1].name for path in models.glob("large.*/configs/gpu.pbtxt")]
-    assert on_gpus == ["large.1.encoder"]
+    configs = sorted(models.glob("large.*/configs/gpu.pbtxt"))
+    assert ["fp16" in config.read_text() for config in configs] == [True, False]
 
 
 def test_a_release_that_is_clearly_worse_is_refused_unless_forced(models, tmp_path):

@@ -1,6 +1,7 @@
 """One contract for both engines, and what is particular to Triton."""
 
 import json
+import re
 import shutil
 import socketserver
 import struct
@@ -10,12 +11,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import numpy as np
 import onnx
 import pytest
 from tritonclient import grpc as tritonclient
+from tritonclient.grpc import service_pb2
 
 from gestured.engines import embedded
 from gestured.engines.catalog import Catalog, open_engine
@@ -24,7 +27,7 @@ from gestured.reference import Reference, pattern
 from gestured.repository import REFERENCE_FILE, find_release, shipped_repository
 from gestured.stages import stages_of
 from loadtests.processes import Gateway, Triton
-from tests.helpers import classify, cli, publish_again
+from tests.helpers import classify, cli, publish_again, triton_with_gpu_configs
 
 
 def test_lists_the_same_cards(either, catalog):
@@ -97,7 +100,7 @@ def test_triton_batches_concurrent_requests(triton, cabin):
     assert executions < requests == 96
 
 
-def test_verify_passes_fp16_graphs_and_catches_wrong_weights(tmp_path):
+def test_verify_catches_wrong_weights_and_gpu_graphs_on_a_cpu(tmp_path):
     models = shutil.copytree(
         shipped_repository(), tmp_path / "m", ignore=shutil.ignore_patterns("signs*", "hands*")
     )
@@ -106,10 +109,11 @@ def test_verify_passes_fp16_graphs_and_catches_wrong_weights(tmp_path):
     largest = max(graph.graph.initializer, key=lambda tensor: len(tensor.raw_data))
     largest.raw_data = bytes(len(largest.raw_data))
     onnx.save(graph, path)
-    with Triton(models, "--model-config-name=gpu") as triton:
+    with triton_with_gpu_configs(models) as triton:
         printed = cli("verify", "--triton", triton.grpc, ok=False).stdout
-    assert f"cabin version {old.version}: ok" in printed
-    assert f"cabin version {new.version}: FAILED" in printed
+    faults = dict(re.findall(r"cabin version (\d): FAILED, (.*)", printed))
+    assert faults[str(old.version)].startswith("its encoder runs on the CPU")
+    assert faults[str(new.version)].startswith("its log-probabilities differ")
     assert "encoder: 1 x model.fp16.onnx on CPU" in printed
 
 
@@ -243,3 +247,38 @@ for _ in range(4):
     threading.Thread(target=call).start()
 """
     assert subprocess.check_output([sys.executable, "-c", code], timeout=120) == b"7777"
+
+
+def test_a_gpu_is_given_only_a_few_batch_sizes(tmp_path, catalog, cabin):
+    others = shutil.ignore_patterns("signs*", "hands*")
+    models = shutil.copytree(shipped_repository(), tmp_path / "m", ignore=others)
+    frames = np.random.default_rng(0).integers(0, 256, (40, *cabin.input.frame_shape), np.uint8)
+    with triton_with_gpu_configs(models) as triton, ThreadPoolExecutor(8) as pool:
+        engine = open_engine(triton.grpc, None)
+        answers = pool.map(lambda n: engine.run(cabin, "encoder", frames[:n]), range(1, 41))
+        expected = catalog.engine.run(cabin, "encoder", frames)
+        for count, answer in enumerate(answers, 1):
+            assert answer == pytest.approx(expected[:count], abs=0.05)
+        request = service_pb2.ModelStatisticsRequest(name="cabin.1.encoder")
+        (statistics,) = engine.stub.ModelStatistics(request).model_stats
+        engine.close()
+    assert [batch.batch_size for batch in statistics.batch_stats] == [32, 128]
+
+
+def test_upgrading_cures_the_first_releases_configs_and_changes_nothing_else(tmp_path):
+    others = shutil.ignore_patterns("signs*", "hands*")
+    models = shutil.copytree(shipped_repository(), tmp_path / "m", ignore=others)
+
+    def contents():
+        return {path: path.read_bytes() for path in models.rglob("*") if path.is_file()}
+
+    current = contents()
+    shutil.copytree(
+        Path(__file__).parents[1] / "data" / "first-configs", models, dirs_exist_ok=True
+    )
+    assert contents() != current
+    assert cli("upgrade", "--to", models).stdout == "cabin version 1: upgraded\n"
+    assert contents() == current
+    assert "up to date" in cli("upgrade", "--to", models).stdout
+    config = (models / "cabin.1.encoder" / "configs" / "gpu.pbtxt").read_text()
+    assert all(part in config for part in ("KIND_GPU", "cudnn_conv_algo_search", "intra_op_thread"))

@@ -30,8 +30,8 @@ from gestured_training.teaching.regression import regress
 from gestured_training.teaching.report import describe
 from gestured_training.teaching.teach import Request, teach
 from loadtests import footage
-from loadtests.processes import Gateway, Triton, wait_for
-from tests.helpers import SAMPLE, cli, real_data
+from loadtests.processes import Gateway, wait_for
+from tests.helpers import SAMPLE, cli, real_data, triton_with_gpu_configs
 
 TAKES = 6
 ROCK = "rock, paper"
@@ -185,7 +185,7 @@ def test_it_is_served_by_both_engines_and_guards_its_name(home, tmp_path):
     said = cli("export", home / "runs" / "mine", "--name", "hands", "--to", models)
     assert "FP32" not in said.stderr
     with (
-        Triton(models, "--model-config-name=gpu") as triton,
+        triton_with_gpu_configs(models) as triton,
         Gateway("--models", models) as embedded,
         Gateway("--triton", triton.grpc) as remote,
     ):

@@ -70,6 +70,8 @@ class TritonEngine:
         self._address = address
         self._cards: dict[Release, Card] = {}
         """Releases never change, so each card is asked for once."""
+        self._padded: dict[str, bool] = {}
+        self._reasons: dict[str, str] = {}
         self._dial()
 
     def _dial(self) -> None:
@@ -101,13 +103,15 @@ class TritonEngine:
         models = self._index()
         ready = {model.name for model in models if model.state == "READY"}
         known = {model.name for model in models if model.reason != "unloaded"}
+        self._reasons = {model.name: model.reason for model in models}
+        self._padded = {name: pads for name, pads in self._padded.items() if name in ready}
         found = {release: self._card(release, ready) for release in releases_among(known)}
         self._cards = {release: card for release, card in found.items() if isinstance(card, Card)}
         return found
 
     def _card(self, release: Release, ready: set[str]) -> Card | str:
         if release.head not in ready:
-            return "Triton has not loaded its head"
+            return self._not_loaded(release.head)
         if not (card := self._cards.get(release)):
             try:
                 parameters = self.config(release.head).parameters
@@ -121,18 +125,37 @@ class TritonEngine:
                 return error.detail
         for name, stage in stages_of(card).items():
             if triton_model(card, name) not in ready:
-                return NO_TRACKER if stage.shared else f"Triton has not loaded its {name}"
+                is_absent = stage.shared and triton_model(card, name) not in self._reasons
+                return NO_TRACKER if is_absent else self._not_loaded(triton_model(card, name))
         return card
 
+    def _not_loaded(self, model: str) -> str:
+        reason = self._reasons.get(model)
+        return f"Triton has not loaded {model}" + (f" ({reason:.300})" if reason else "")
+
+    def _wants_padding(self, model: str) -> bool:
+        if (padded := self._padded.get(model)) is None:
+            config = self.config(model)
+            on_gpu = any(group.kind == group.KIND_GPU for group in config.instance_group)
+            # Triton makes the largest size the preferred one if a config names none.
+            has_sizes = len(config.dynamic_batching.preferred_batch_size) > 1
+            padded = self._padded[model] = on_gpu or has_sizes
+        return padded
+
     def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:
-        request = service_pb2.ModelInferRequest(model_name=triton_model(card, stage))
-        request.inputs.add(name=INPUT, datatype=np_to_triton_dtype(batch.dtype), shape=batch.shape)
-        request.raw_input_contents.append(batch.tobytes())
+        model, rows = triton_model(card, stage), len(batch)
+        size = rows
+        if self._wants_padding(model):
+            size = next(size for size in stages_of(card)[stage].gpu_batches if size >= rows)
+        request = service_pb2.ModelInferRequest(model_name=model)
+        shape = size, *batch.shape[1:]
+        request.inputs.add(name=INPUT, datatype=np_to_triton_dtype(batch.dtype), shape=shape)
+        request.raw_input_contents.append(batch.tobytes().ljust(size * batch[0].nbytes, b"\0"))
         with _calling():
             response = self.stub.ModelInfer(request, timeout=INFER_TIMEOUT_S)
         output = response.outputs[0]
         values = np.frombuffer(response.raw_output_contents[0], triton_to_np_dtype(output.datatype))
-        return values.reshape(tuple(output.shape))
+        return values.reshape(tuple(output.shape))[:rows]
 
     def close(self) -> None:
         self._channel.close()

@@ -14,6 +14,14 @@ from gestured.repository import INPUT, JOIN, LABELS_FILE, MODEL_FILES, OUTPUT, R
 from gestured.stages import HEAD, Port, Stage, stages_of
 
 BACKENDS = {"onnx": "onnxruntime", "torchscript": "pytorch"}
+SEARCH_PARAMETER, HEURISTIC = "cudnn_conv_algo_search", "1"
+ONNX_PARAMETERS = {
+    # By default cuDNN tries every algorithm, and does so again at each change of batch size.
+    SEARCH_PARAMETER: HEURISTIC,
+    # By default each model has a pool as large as the machine, whose threads spin while idle.
+    "intra_op_thread_count": "1",
+    "inter_op_thread_count": "1",
+}
 
 
 def _tensor(name: str, port: Port) -> dict[str, Any]:
@@ -30,8 +38,10 @@ def _text(**fields: object) -> str:
 
 
 def stage_config(
-    name: str, stage: Stage, runtime: str, parameters: Mapping[str, str], graph: str | None = None
+    name: str, stage: Stage, runtime: str, carried: Mapping[str, str], gpu_graph: str | None = None
 ) -> str:
+    """With `gpu_graph`, a config that loads that file on every GPU, and fails if there is none."""
+    parameters = {**carried, **(ONNX_PARAMETERS if runtime == "onnx" else {})}
     given, made = _tensor(INPUT, stage.takes), _tensor(OUTPUT, stage.gives)
     if stage.labelled:
         made["label_filename"] = LABELS_FILE
@@ -39,17 +49,17 @@ def stage_config(
     return _text(
         name=name,
         backend=BACKENDS[runtime],
-        default_model_filename=graph or MODEL_FILES[runtime],
+        default_model_filename=gpu_graph or MODEL_FILES[runtime],
         max_batch_size=stage.max_batch,
         input=[given],
         output=[made],
         # No queue delay: batches form while an instance is busy, so a lone request never waits.
-        dynamic_batching={},
+        dynamic_batching={"preferred_batch_size": stage.gpu_batches} if gpu_graph else {},
         # With no kind, Triton puts this on every GPU, or on the CPU if there is none.
-        instance_group=[{"count": 1}],
+        instance_group=[{"count": 1, "kind": "KIND_GPU"} if gpu_graph else {"count": 1}],
         model_warmup=[
             {"name": f"batch of {size}", "batch_size": size, "inputs": {INPUT: zeros}}
-            for size in stage.usual_batches
+            for size in (stage.gpu_batches[::-1] if gpu_graph else stage.usual_batches)
         ],
         parameters={key: {"string_value": value} for key, value in parameters.items()},
     )
@@ -64,6 +74,7 @@ def join_config(card: Card) -> str:
         input=[_tensor(INPUT, window)],
         output=[_tensor(OUTPUT, window._replace(shape=(1, *window.shape)))],
         instance_group=[{"count": 1, "kind": "KIND_CPU"}],
+        parameters={key: {"string_value": value} for key, value in ONNX_PARAMETERS.items()},
     )
 
 

@@ -3,7 +3,11 @@
 from functools import partial
 from pathlib import Path
 
+from google.protobuf import text_format
+from tritonclient.grpc.model_config_pb2 import ModelConfig
+
 from gestured.cards import Card
+from gestured.errors import UnavailableError
 from gestured.reference import Reference
 from gestured.repository import (
     CARD_FILE,
@@ -18,6 +22,7 @@ from gestured.repository import (
     TRACKER_RELEASE,
     Release,
     graph_path,
+    parse_card,
 )
 from gestured.repository.configs import ensemble_config, join_config, stage_config
 from gestured.stages import HEAD, TRACKER, has_ensemble, own_stages
@@ -27,9 +32,14 @@ GPU_CONFIG = "configs/gpu.pbtxt"
 """Chosen over the plain config by `tritonserver --model-config-name=gpu`."""
 
 
-def _write(path: Path, text: str) -> None:
+def _write(path: Path, content: str | bytes) -> bool:
+    """A file that is already right is left alone, so that a Triton does not load it again."""
+    content = content.encode() if isinstance(content, str) else content
+    if path.exists() and path.read_bytes() == content:
+        return False
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
+    path.write_bytes(content)
+    return True
 
 
 def write_card(repository: Path, card: Card) -> None:
@@ -37,24 +47,29 @@ def write_card(repository: Path, card: Card) -> None:
     _write(head / CARD_FILE, card.model_dump_json(indent=2) + "\n")
 
 
-def write_configs(repository: Path, card: Card, reference: Reference) -> None:
+def _write_stage_configs(repository: Path, card: Card, card_text: str, reference: str) -> bool:
     """The head's config carries the card and the reference, so Triton's clients need no disk."""
-    release = Release.of(card)
-    head, labels = repository / release.head, "".join(f"{label}\n" for label in card.labels)
-    carried = {
-        CARD_PARAMETER: card.model_dump_json(),
-        REFERENCE_PARAMETER: reference.model_dump_json(exclude_defaults=True),
-    }
+    release, files = Release.of(card), {}
+    carried = {CARD_PARAMETER: card_text, REFERENCE_PARAMETER: reference}
     for name, stage in own_stages(card).items():
         model = release.part(name)
         config = partial(stage_config, model, stage, card.runtime, carried if name == HEAD else {})
-        _write(repository / model / CONFIG_FILE, config())
-        if graph_path(repository, release, name, HALF_GRAPH).exists():
-            _write(repository / model / GPU_CONFIG, config(HALF_GRAPH))
-    _write(head / REFERENCE_FILE, carried[REFERENCE_PARAMETER] + "\n")
-    _write(head / LABELS_FILE, labels)
+        has_half = graph_path(repository, release, name, HALF_GRAPH).exists()
+        files[repository / model / CONFIG_FILE] = config()
+        files[repository / model / GPU_CONFIG] = config(
+            HALF_GRAPH if has_half else MODEL_FILES[card.runtime]
+        )
     if has_ensemble(card):
-        _write(repository / release.part(JOIN) / CONFIG_FILE, join_config(card))
+        files[repository / release.part(JOIN) / CONFIG_FILE] = join_config(card)
+    return sum(_write(path, text) for path, text in files.items()) > 0
+
+
+def write_configs(repository: Path, card: Card, reference: Reference) -> None:
+    head, labels = repository / Release.of(card).head, "".join(f"{n}\n" for n in card.labels)
+    expected = reference.model_dump_json(exclude_defaults=True)
+    _write_stage_configs(repository, card, card.model_dump_json(), expected)
+    _write(head / REFERENCE_FILE, expected + "\n")
+    _write(head / LABELS_FILE, labels)
     if has_ensemble(card) and not card.trial:
         ensemble = repository / card.name
         _write(ensemble / CONFIG_FILE, ensemble_config(card))
@@ -64,17 +79,23 @@ def write_configs(repository: Path, card: Card, reference: Reference) -> None:
         )
 
 
+def upgrade_configs(repository: Path, release: Release) -> bool:
+    """Give a stored release today's configs, and say whether any changed. What the config carries
+    is kept word for word, so that the gateway which wrote it can still read it."""
+    head = repository / release.head
+    try:
+        carried = text_format.Parse((head / CONFIG_FILE).read_bytes(), ModelConfig()).parameters
+    except text_format.ParseError as error:
+        raise UnavailableError(f"its config cannot be read ({error})") from error
+    texts = [carried[name].string_value for name in (CARD_PARAMETER, REFERENCE_PARAMETER)]
+    return _write_stage_configs(repository, parse_card(texts[0], release), *texts)
+
+
 def write_tracker(repository: Path) -> None:
-    """The hand tracker as Triton models. Files that are already right are left alone, so that a
-    Triton which is watching does not load them again."""
+    """The hand tracker as Triton models."""
     for name, stage in TRACKER.items():
-        source, model = find_graph(name), TRACKER_RELEASE.part(name)
-        files = {
-            graph_path(repository, TRACKER_RELEASE, name, MODEL_FILES["onnx"]): source.read_bytes(),
-            repository / model / "NOTICE": NOTICE.encode(),
-            repository / model / CONFIG_FILE: stage_config(model, stage, "onnx", {}).encode(),
-        }
-        for path, content in files.items():
-            if not path.exists() or path.read_bytes() != content:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
+        model, file = TRACKER_RELEASE.part(name), MODEL_FILES["onnx"]
+        _write(graph_path(repository, TRACKER_RELEASE, name, file), find_graph(name).read_bytes())
+        _write(repository / model / "NOTICE", NOTICE)
+        _write(repository / model / GPU_CONFIG, stage_config(model, stage, "onnx", {}, file))
+        _write(repository / model / CONFIG_FILE, stage_config(model, stage, "onnx", {}))
