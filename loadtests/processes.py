@@ -66,7 +66,7 @@ class Server:
         self, command: list[object], port: int, env: Mapping[str, str] | None = None
     ) -> None:
         self._command, self.port = list(map(str, command)), port
-        self._env = {k: v for k, v in os.environ.items() if not k.startswith("GESTURED_")} | dict(
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("GESTURED_")} | dict(
             env or {}
         )
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
@@ -91,7 +91,7 @@ class Server:
             self._command,
             stdout=self._log,
             stderr=self._log,
-            env=self._env,
+            env=self.env,
             cwd=ROOT,
             start_new_session=True,
         )

@@ -1,6 +1,7 @@
 """The service's settings. Each is a flag of `gestured serve` and a `GESTURED_*` variable."""
 
 import ipaddress
+import sys
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -12,6 +13,8 @@ from gestured.machine import usable_cores
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 HOST_PATTERN = r"^[A-Za-z0-9.:_-]{1,253}$"
+CORES_A_PROCESS = 2
+"""Beyond this, one process's threads mostly wait for each other."""
 
 
 def is_loopback(host: str) -> bool:
@@ -66,6 +69,8 @@ class Settings(BaseSettings):
     stream_limit: int = Field(default=0, ge=0)
     """Live streams for each principal; 0 for no limit."""
 
+    processes: int = Field(default=1, ge=0)
+    """Gateways behind the same ports; 0 for one to each two cores. Several need Linux and Redis."""
     workers: int = Field(default=0, ge=0)
     """Threads for clips, and as many for streams; 0 for one a core, or three with --triton."""
     max_queue: int = Field(default=0, ge=0)
@@ -119,7 +124,18 @@ class Settings(BaseSettings):
             raise ValueError("TLS needs both --tls-cert and --tls-key.")
         if not self.rtp_range or self.rtp_range[0] < 2 or self.rtp_range[-1] > 65535:
             raise ValueError("--rtp-ports must hold an even port between 2 and 65534.")
+        if self.process_count > 1 and not (self.redis and sys.platform == "linux"):
+            raise ValueError("Several --processes need Linux, and --redis to share their streams.")
         return self
+
+    @property
+    def process_count(self) -> int:
+        return self.processes or max(1, usable_cores() // CORES_A_PROCESS)
+
+    @property
+    def cores(self) -> int:
+        """For each process."""
+        return max(1, usable_cores() // self.process_count)
 
     @property
     def authenticates(self) -> bool:
@@ -139,7 +155,7 @@ class Settings(BaseSettings):
     @property
     def threads(self) -> int:
         # Threads that wait on Triton use no core, and it can only batch what is sent together.
-        return self.workers or usable_cores() * (3 if self.triton else 1)
+        return self.workers or self.cores * (3 if self.triton else 1)
 
     @property
     def clip_limits(self) -> Limits:

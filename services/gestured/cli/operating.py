@@ -20,9 +20,14 @@ def serve(**flags: Any) -> None:
         settings = Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         raise InvalidRequestError(explain(error.errors()).removeprefix("Value error, ")) from error
-    from gestured.gateway import server
+    if settings.process_count > 1:
+        from gestured.gateway import processes
 
-    server.serve(settings)
+        processes.supervise(settings)
+    else:
+        from gestured.gateway import server
+
+        server.serve(settings)
 
 
 def _flag(name: str) -> inspect.Parameter:
@@ -48,12 +53,13 @@ def verify(
     triton: Annotated[
         str, typer.Option(envvar="GESTURED_TRITON", help="HOST:PORT of its gRPC service.")
     ],
+    gpu: Annotated[bool, typer.Option("--gpu", help="Fail if any stage runs on a CPU.")] = False,
 ) -> None:
     """Check a Triton's releases against the outputs saved at export, and list their instances."""
     from gestured.engines.verify import verify_releases
 
     faults = checked = 0
-    for release, fault, instances in verify_releases(triton):
+    for release, fault, instances in verify_releases(triton, gpu):
         print(f"{release.name} version {release.version}: {f'FAILED, {fault}' if fault else 'ok'}")
         print("".join(f"  {line}\n" for line in instances), end="")
         faults, checked = faults + bool(fault), checked + 1
@@ -82,6 +88,39 @@ def tracker(
     if triton_repository:
         write_tracker(triton_repository)
     print(f"The hand tracker is in {triton_repository or weights.find_folder()}.")
+
+
+@commands.command()
+def upgrade(to: options.Target = None) -> None:
+    """Give stored releases today's Triton configs. Their graphs and cards stay as they are."""
+    from gestured.repository import find_releases, own_repository
+    from gestured.repository.layout import upgrade_configs
+
+    repository = to or own_repository()
+    for release in find_releases(repository):
+        try:
+            outcome = "upgraded" if upgrade_configs(repository, release) else "up to date"
+        except (UnavailableError, FileNotFoundError) as error:
+            outcome = f"passed over: {error}"
+        print(f"{release.name} version {release.version}: {outcome}")
+
+
+@commands.command()
+def ready() -> None:
+    """Succeed if the gateway that the GESTURED_* variables describe is ready on this machine."""
+    import httpx
+
+    settings = Settings()
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    scheme = "https" if settings.tls_cert else "http"
+    url = httpx.URL(scheme=scheme, host=host, port=settings.http_port, path="/readyz")
+    try:
+        # The certificate is for a public name, and nothing secret is sent.
+        answer = httpx.get(url, verify=False, trust_env=False, timeout=2)
+    except httpx.HTTPError as error:
+        raise UnavailableError(f"{url} does not answer: {error}") from error
+    if not answer.is_success:
+        raise UnavailableError(f"The gateway is not ready: {answer.text}")
 
 
 @commands.command()

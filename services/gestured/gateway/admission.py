@@ -10,7 +10,6 @@ from typing import Self
 
 from gestured.errors import OverloadedError
 from gestured.gateway import metrics
-from gestured.machine import usable_cores
 from gestured.settings import Settings
 
 GREED = 4
@@ -84,7 +83,7 @@ class Lease:
 
 class Admission:
     def __init__(self, settings: Settings) -> None:
-        shared, waiting = settings.has_several_principals, settings.max_queue or 8 * usable_cores()
+        shared, waiting = settings.has_several_principals, settings.max_queue or 8 * settings.cores
         self.uploads = Pool("uploads", settings.max_uploads, shared)
         self.clips = Pool("clips", settings.threads + waiting, shared)
         """Those that have arrived, and are waiting or being worked on."""

@@ -23,8 +23,6 @@ SERVICE = pb.DESCRIPTOR.services_by_name["GestureService"].full_name
 MESSAGE_TIMEOUT_S = 60
 SERVER_OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # Without this, a second gateway on the same port would start and silently take half the calls.
-    ("grpc.so_reuseport", 0),
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 10_000),
     ("grpc.http2.ping_timeout_ms", 10_000),
@@ -145,8 +143,10 @@ class GestureService:
 class RpcServer:
     def __init__(self, gateway: Gateway) -> None:
         settings, self._open_calls = gateway.settings, OpenCalls(gateway, SERVICE)
+        # By default, an unrelated gateway on the same port would silently take half the calls.
+        sharing = "grpc.so_reuseport", int(settings.process_count > 1)
         # One limit on all calls would let callers with no key fill it. Each kind has its own.
-        self._server = grpc.aio.server(options=SERVER_OPTIONS)
+        self._server = grpc.aio.server(options=[*SERVER_OPTIONS, sharing])
         handler = grpc.method_handlers_generic_handler(SERVICE, GestureService(gateway).handlers())
         self._server.add_generic_rpc_handlers([handler, *self._open_calls.handlers()])
 

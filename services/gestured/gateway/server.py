@@ -5,20 +5,20 @@ import contextlib
 import gc
 import logging
 import signal
-import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import uvicorn
 import uvloop
 
 from gestured.engines.catalog import open_engine
-from gestured.errors import InvalidRequestError
 from gestured.gateway import logs
 from gestured.gateway.gateway import Gateway
 from gestured.gateway.http import create_app
 from gestured.gateway.http.protocols import HttpProtocol, WebSocketProtocol
+from gestured.gateway.listening import listen
 from gestured.gateway.rpc import RpcServer
+from gestured.gateway.siblings import Siblings
 from gestured.machine import allow_more_files, reuse_freed_memory
 from gestured.repository import find_releases
 from gestured.settings import Settings
@@ -34,29 +34,19 @@ class _HttpServer(uvicorn.Server):
         yield  # `_serve` stops every transport together
 
 
-def _listen(settings: Settings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        return socket.create_server(
-            (settings.host, settings.http_port), family=family, backlog=2048
-        )
-    except OSError as error:
-        raise InvalidRequestError(
-            f"HTTP cannot listen on {settings.host}:{settings.http_port}: {error.strerror}."
-        ) from error
-
-
-async def _serve(settings: Settings) -> None:
+async def _serve(
+    settings: Settings, siblings: Siblings | None, on_ready: Callable[[], None]
+) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     if not settings.triton:
         find_releases(settings.models)  # a mistyped path should stop the start
-    listener = _listen(settings)
+    listener = listen(settings.host, settings.http_port, shared=siblings is not None)
     gateway = Gateway(settings, open_engine(settings.triton, settings.models))
     rpc = RpcServer(gateway)
     config = uvicorn.Config(
-        create_app(gateway),
+        create_app(gateway, siblings),
         http=HttpProtocol,
         ws=WebSocketProtocol,
         ws_max_size=MAX_WEBSOCKET_MESSAGE_BYTES,
@@ -74,6 +64,7 @@ async def _serve(settings: Settings) -> None:
     http = _HttpServer(config)
     await gateway.start()
     await rpc.start()
+    for_siblings = await siblings.listen() if siblings else None
     serving = asyncio.create_task(http.serve([listener]))
     serving.add_done_callback(lambda _: stopping.set())
     gc.freeze()  # or every full collection walks all that was imported, pausing every stream
@@ -84,6 +75,8 @@ async def _serve(settings: Settings) -> None:
         "models": [c.name for c in gateway.catalog.cards()],
     }
     log.info("Serving on %s://%s:%d", scheme, settings.host, port, extra={"fields": fields})
+
+    on_ready()
 
     await stopping.wait()
     log.info("Stopping: finishing requests, and telling streams to resume elsewhere.")
@@ -96,11 +89,17 @@ async def _serve(settings: Settings) -> None:
             await asyncio.gather(rpc.stop(max(0, deadline - time.monotonic())), serving)
     except TimeoutError:
         log.warning("Some work did not finish within --shutdown-s, and was abandoned.")
+    if for_siblings:
+        for_siblings.close()
     await gateway.close()
 
 
-def serve(settings: Settings) -> None:
+def serve(
+    settings: Settings,
+    siblings: Siblings | None = None,
+    on_ready: Callable[[], None] = lambda: None,
+) -> None:
     logs.configure(settings.log_level)
     reuse_freed_memory(16 * 2**20)
     allow_more_files()
-    uvloop.run(_serve(settings))
+    uvloop.run(_serve(settings, siblings, on_ready))

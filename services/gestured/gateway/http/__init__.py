@@ -16,6 +16,7 @@ from gestured.gateway.gateway import Gateway
 from gestured.gateway.http import events, middleware, probes, streams, uploads, websocket
 from gestured.gateway.http.problems import document_problems
 from gestured.gateway.rtp.receiver import Receivers
+from gestured.gateway.siblings import Siblings
 
 WEB = Path(__file__).parent / "web"
 PAGE_POLICY = (
@@ -45,7 +46,7 @@ async def _refused(request: Request, error: Exception) -> NoReturn:
     raise problem
 
 
-def create_app(gateway: Gateway) -> FastAPI:
+def create_app(gateway: Gateway, siblings: Siblings | None = None) -> FastAPI:
     app = FastAPI(
         title="gestured",
         version=__version__,
@@ -57,6 +58,7 @@ def create_app(gateway: Gateway) -> FastAPI:
         gateway,
         Receivers(gateway.settings, gateway.admission.ports),
     )
+    app.state.siblings = siblings
     for module in (uploads, streams, events, probes, websocket):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=WEB))

@@ -1,12 +1,14 @@
 """Routes for orchestrators and Prometheus."""
 
+import asyncio
 from typing import Literal
 
-from fastapi import APIRouter, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, generate_latest
 from pydantic import BaseModel
 
 from gestured.gateway.http.middleware import TheGateway
+from gestured.gateway.siblings import Siblings
 
 router = APIRouter(tags=["operations"])
 
@@ -41,5 +43,8 @@ async def ready(gateway: TheGateway, response: Response) -> Readiness:
 
 
 @router.get("/metrics", include_in_schema=False)
-def metrics() -> Response:
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+async def metrics(request: Request) -> Response:
+    siblings: Siblings | None = request.app.state.siblings
+    registry = await siblings.metrics() if siblings else REGISTRY
+    text = await asyncio.to_thread(generate_latest, registry)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
