@@ -1,6 +1,7 @@
 """The clips, models and peers that the benchmarks use. Each is made once, and kept."""
 
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -106,17 +107,24 @@ def models(precision: str) -> Path:
 
 
 @cache
-def peer_python() -> Path:
-    """The peers' own environment. It borrows ours for what they share, so versions are equal."""
-    home, wanted = HOME / "peers", Path(__file__).parent / "peers" / "requirements.txt"
+def peer_python(requirements: str = "requirements.txt", borrows: bool = True) -> Path:
+    """A peer's own environment. It may borrow ours for what they share, so versions are equal."""
+    wanted = Path(__file__).parent / "peers" / requirements
+    home = HOME / wanted.stem
     installed, python = home / "installed.txt", home / "bin" / "python"
     if not installed.exists() or installed.read_text() != wanted.read_text():
         venv.create(home, clear=True, symlinks=True)
-        packages = Path(sysconfig.get_path("purelib", vars={"base": home}))
-        (packages / "shared.pth").write_text(
-            f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n"
-        )
+        if borrows:
+            packages = Path(sysconfig.get_path("purelib", vars={"base": home}))
+            (packages / "shared.pth").write_text(
+                f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n"
+            )
         pip = [sys.executable, "-m", "pip", "--python", str(python), "install", "--quiet"]
         subprocess.run([*pip, "-r", str(wanted)], check=True)
         shutil.copy(wanted, installed)
     return python
+
+
+def real_video() -> Path | None:
+    """The folder of real video that docs/models.md describes."""
+    return Path(folder) if (folder := os.environ.get("GESTURED_TEST_DATA")) else None
