@@ -12,27 +12,33 @@ services:
     <<: *service
     image: gestured:0.1.0
     build: {context: ., dockerfile: deploy/Dockerfile}
+    # Every setting in .env is passed on. Those below have other defaults here.
+    env_file: [{path: .env, required: false}]
     environment:
+      GESTURED_HOST: 0.0.0.0
       # With no keys, the gateway refuses to start.
       GESTURED_API_KEYS: ${GESTURED_API_KEYS:-},${GESTURED_METRICS_KEY:-}
-      GESTURED_TRITON: triton:8001
-      GESTURED_REDIS: redis://redis:6379
-      GESTURED_RTP_PORTS: 20000-20063
+      GESTURED_PROCESSES: ${GESTURED_PROCESSES:-0}
+      GESTURED_TRITON: ${GESTURED_TRITON:-triton:8001}
+      GESTURED_REDIS: ${GESTURED_REDIS:-redis://redis:6379}
+      GESTURED_RTP_PORTS: ${GESTURED_RTP_PORTS:-20000-20199}
       # The container's own address means nothing to a sender.
-      GESTURED_RTP_ADVERTISED_HOST: ${GESTURED_PUBLIC_HOST:-127.0.0.1}
+      GESTURED_RTP_ADVERTISED_HOST: ${GESTURED_RTP_ADVERTISED_HOST:-${GESTURED_PUBLIC_HOST:-127.0.0.1}}
     ports:
-      - ${GESTURED_BIND:-127.0.0.1}:8080:8080
-      - ${GESTURED_BIND:-127.0.0.1}:50051:50051
-      - ${GESTURED_BIND:-127.0.0.1}:20000-20063:20000-20063/udp
+      - ${GESTURED_BIND:-127.0.0.1}:${GESTURED_HTTP_PORT:-8080}:${GESTURED_HTTP_PORT:-8080}
+      - ${GESTURED_BIND:-127.0.0.1}:${GESTURED_GRPC_PORT:-50051}:${GESTURED_GRPC_PORT:-50051}
+      - ${GESTURED_BIND:-127.0.0.1}:${GESTURED_RTP_PORTS:-20000-20199}:${GESTURED_RTP_PORTS:-20000-20199}/udp
     read_only: true
     cap_drop: [ALL]
-    volumes: [/tmp]
+    # So a path such as secrets/tls.crt means the same here as in the checkout.
+    working_dir: /
+    volumes: [/tmp, "./secrets:/secrets:ro", "./samples:/samples:ro"]
     stop_grace_period: 30s
     depends_on:
       triton: {condition: service_healthy}
       redis: {condition: service_healthy}
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz', timeout=2)"]
+      test: [CMD, gestured, ready]
       interval: 10s
       start_period: 10s
 
@@ -48,6 +54,20 @@ services:
     volumes: ["tracker:/tracker", /tmp]
     healthcheck: {disable: true}
 
+  # Gives releases that an earlier version stored today's Triton configs.
+  upgrade:
+    image: gestured:0.1.0
+    pull_policy: never
+    command: [upgrade, --to, /models]
+    user: "0"
+    network_mode: none
+    read_only: true
+    cap_drop: [ALL]
+    cap_add: [DAC_OVERRIDE]
+    security_opt: ["no-new-privileges:true"]
+    volumes: ["./model_repository:/models"]
+    healthcheck: {disable: true}
+
   triton:
     <<: *service
     image: nvcr.io/nvidia/tritonserver:26.09-py3
@@ -60,11 +80,12 @@ services:
       - --exit-on-error=false
       - --strict-readiness=false
       - --disable-auto-complete-config
-    # Picks each release's FP16 graphs.
+    # Picks each release's FP16 graphs, which load only on a GPU.
     command: [--model-config-name=gpu]
     volumes: ["./model_repository:/models:ro", "tracker:/tracker:ro"]
     depends_on:
       tracker: {condition: service_completed_successfully}
+      upgrade: {condition: service_completed_successfully}
     shm_size: 1gb
     deploy:
       resources:
@@ -72,7 +93,10 @@ services:
           devices:
             - {driver: nvidia, count: all, capabilities: [gpu]}
     healthcheck:
-      test: [CMD, curl, -fsS, "http://127.0.0.1:8000/v2/health/ready"]
+      # Triton's own probe passes with no model loaded, as it is when the driver is too old.
+      test:
+        - CMD-SHELL
+        - curl -fsS -d '{"ready":true}' http://127.0.0.1:8000/v2/repository/index | grep -q '[.]head"'
       interval: 5s
       start_period: 120s
 
@@ -90,6 +114,7 @@ services:
     image: prom/prometheus:v3.5.0
     volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
     secrets: [metrics_key]
+    configs: [{source: gateway_target, target: /etc/gestured-targets.yml}]
     ports: ["127.0.0.1:9090:9090"]
     healthcheck:
       test: [CMD, wget, -qO-, "http://127.0.0.1:9090/-/ready"]
@@ -113,6 +138,12 @@ services:
     healthcheck:
       test: [CMD, wget, -qO-, "http://127.0.0.1:3000/api/health"]
       interval: 10s
+
+configs:
+  gateway_target:
+    content: |
+      - targets: ["gateway:${GESTURED_HTTP_PORT:-8080}"]
+        labels: {__scheme__: "http${GESTURED_TLS_CERT:+s}"}
 
 secrets:
   metrics_key: {environment: GESTURED_METRICS_KEY}

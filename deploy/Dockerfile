@@ -13,8 +13,6 @@ ENV PATH=/opt/gestured/bin:$PATH GESTURED_HOST=0.0.0.0
 RUN install -d -o 65532 -g 65532 /tracker
 USER 65532:65532
 EXPOSE 8080 50051
-# Only the port is tried, so that this holds with TLS too. /readyz says whether models are served.
-HEALTHCHECK --interval=10s --timeout=3s --start-period=10s \
-    CMD ["python", "-c", "import socket; socket.create_connection(('127.0.0.1', 8080), 2)"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=10s CMD ["gestured", "ready"]
 ENTRYPOINT ["gestured"]
 CMD ["serve"]

@@ -23,7 +23,9 @@ def setting_names(variables):
 def test_compose():
     services = json.loads(output("docker-compose", "config", "--format", "json"))["services"]
     tracker, triton = services.pop("tracker"), services["triton"]
-    assert triton["depends_on"]["tracker"]["condition"] == "service_completed_successfully"
+    assert services.pop("upgrade")["volumes"][0]["source"] == triton["volumes"][0]["source"]
+    for first in ("tracker", "upgrade"):
+        assert triton["depends_on"][first]["condition"] == "service_completed_successfully"
     mounted = {volume["source"]: volume["target"] for volume in triton["volumes"][1:]}
     assert f"--model-repository={mounted[tracker['volumes'][0]['source']]}" in triton["entrypoint"]
     assert set(services) == {"gateway", "triton", "redis", "prometheus", "grafana"}
@@ -49,6 +51,25 @@ def test_compose():
     assert '"driver": "nvidia"' in json.dumps(services)
     assert '"driver": "nvidia"' not in on_cpu
     assert "model-config-name" not in on_cpu
+
+
+def test_in_helm_a_setting_overrules_the_charts_own_once(tmp_path):
+    given = {
+        "GESTURED_WORKERS": 0,
+        "GESTURED_MAX_BYTES": 2**31,
+        "GESTURED_RTP_ADVERTISED_HOST": "a",
+    }
+    rtp = {"enabled": True, "nodeCidr": "192.0.2.0/24"}
+    (values := tmp_path / "values.yaml").write_text(
+        json.dumps({"gateway": {"env": given, "rtp": rtp}})
+    )
+    flags = "-f", values, "--show-only", "templates/gateway.yaml"
+    documents = yaml.safe_load_all(output("helm", "template", "g", "deploy/helm/gestured", *flags))
+    (spec,) = (document["spec"] for document in documents if document["kind"] == "Deployment")
+    entries = spec["template"]["spec"]["containers"][0]["env"]
+    found = [(entry["name"], entry.get("value")) for entry in entries if entry["name"] in given]
+    assert found == sorted((name, str(value)) for name, value in given.items())
+    assert spec["strategy"]["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": 1}
 
 
 def test_helm():

@@ -16,7 +16,7 @@ gateway:
   # RTP must reach the one pod that opened the port, so this puts gateways on their nodes' network.
   # They then reach Triton and Redis from the nodes' addresses, which nodeCidr must cover.
   rtp: {enabled: false, ports: 20000-20199, nodeCidr: ""}
-  # Further GESTURED_* settings.
+  # Further GESTURED_* settings. They overrule the chart's own.
   env: {}
 
 triton:

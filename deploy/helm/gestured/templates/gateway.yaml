@@ -2,6 +2,23 @@
 {{- $labels := include "gestured.labels" (list . "gateway") }}
 {{- $gateway := .Values.gateway }}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty $gateway.tlsSecret) }}
+{{- $env := dict "GESTURED_API_KEYS_FILE" "/keys/keys" "GESTURED_PROMOTE_AFTER_S" 30 "GESTURED_WORKERS" 6 "GESTURED_MAX_QUEUE" 16 }}
+{{- $_ := set $env "GESTURED_TRITON" (printf "dns:///%s-triton:8001" .Release.Name) }}
+{{- $_ = set $env "GESTURED_REDIS" (.Values.redis.url | default (printf "redis://%s-redis:6379" .Release.Name)) }}
+{{- if $gateway.tlsSecret }}
+{{- $_ = set $env "GESTURED_TLS_CERT" "/tls/tls.crt" }}
+{{- $_ = set $env "GESTURED_TLS_KEY" "/tls/tls.key" }}
+{{- end }}
+{{- if $gateway.mutualTls }}
+{{- $_ = set $env "GESTURED_TLS_CLIENT_CA" "/tls/ca.crt" }}
+{{- end }}
+{{- if $gateway.rtp.enabled }}
+{{- $_ = set $env "GESTURED_RTP_PORTS" $gateway.rtp.ports }}
+{{- end }}
+{{- range $key, $value := $gateway.env }}
+{{- /* Numbers from a values file are floats, and a large one would be written as 1e+06. */}}
+{{- $_ = set $env $key (ternary (toJson $value) $value (kindIs "float64" $value)) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -10,6 +27,10 @@ metadata:
 spec:
   {{- if not $gateway.autoscaling.enabled }}
   replicas: {{ $gateway.replicas }}
+  {{- end }}
+  {{- if $gateway.rtp.enabled }}
+  # On a node's network, a new pod cannot start until an old one has given up its ports.
+  strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
   {{- end }}
   selector:
     matchLabels: {{- $labels | nindent 6 }}
@@ -34,26 +55,12 @@ spec:
             - {name: http, containerPort: 8080}
             - {name: grpc, containerPort: 50051}
           env:
-            - {name: GESTURED_TRITON, value: "dns:///{{ .Release.Name }}-triton:8001"}
-            - {name: GESTURED_REDIS, value: {{ .Values.redis.url | default (printf "redis://%s-redis:6379" .Release.Name) | quote }}}
-            - {name: GESTURED_API_KEYS_FILE, value: /keys/keys}
-            - {name: GESTURED_PROMOTE_AFTER_S, value: "30"}
-            - {name: GESTURED_WORKERS, value: "6"}
-            - {name: GESTURED_MAX_QUEUE, value: "16"}
-            {{- if $gateway.tlsSecret }}
-            - {name: GESTURED_TLS_CERT, value: /tls/tls.crt}
-            - {name: GESTURED_TLS_KEY, value: /tls/tls.key}
+            {{- range $key, $value := $env }}
+            - {name: {{ $key | quote }}, value: {{ $value | quote }}}
             {{- end }}
-            {{- if $gateway.mutualTls }}
-            - {name: GESTURED_TLS_CLIENT_CA, value: /tls/ca.crt}
-            {{- end }}
-            {{- if $gateway.rtp.enabled }}
-            - {name: GESTURED_RTP_PORTS, value: {{ $gateway.rtp.ports | quote }}}
+            {{- if and $gateway.rtp.enabled (not (hasKey $env "GESTURED_RTP_ADVERTISED_HOST")) }}
             - name: GESTURED_RTP_ADVERTISED_HOST
               valueFrom: {fieldRef: {fieldPath: status.hostIP}}
-            {{- end }}
-            {{- range $key, $value := $gateway.env }}
-            - {name: {{ $key | quote }}, value: {{ $value | quote }}}
             {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}

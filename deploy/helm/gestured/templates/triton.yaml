@@ -25,7 +25,14 @@ spec:
           # Without the tracker, Triton still serves the models that do not need it.
           command: [sh, -c, "gestured tracker --triton-repository /tracker || true"]
           volumeMounts: [{name: tracker, mountPath: /tracker}, {name: scratch, mountPath: /tmp}]
-      {{- if not $triton.modelsClaim }}
+      {{- if $triton.modelsClaim }}
+        - name: upgrade
+          image: {{ .Values.gateway.image | quote }}
+          securityContext: {{- include "gestured.restricted" . | nindent 12 }}
+          # If the claim cannot be written, `gestured verify` names the releases that needed this.
+          command: [sh, -c, "gestured upgrade --to /models/model_repository || true"]
+          volumeMounts: [{name: models, mountPath: /models}]
+      {{- else }}
         - name: shipped-models
           image: {{ .Values.gateway.image | quote }}
           securityContext: {{- include "gestured.restricted" . | nindent 12 }}
@@ -59,11 +66,16 @@ spec:
             - {name: http, containerPort: 8000}
             - {name: grpc, containerPort: 8001}
             - {name: metrics, containerPort: 8002}
+          {{- /* Triton's own probe passes with no model loaded, as it is when the driver is too old. */}}
           startupProbe:
-            httpGet: {path: /v2/health/ready, port: http}
+            exec: &has-a-model
+              command:
+                - sh
+                - -c
+                - curl -fsS -d '{"ready":true}' http://127.0.0.1:8000/v2/repository/index | grep -q '[.]head"'
             failureThreshold: 60
           readinessProbe:
-            httpGet: {path: /v2/health/ready, port: http}
+            exec: *has-a-model
           livenessProbe:
             httpGet: {path: /v2/health/live, port: http}
           volumeMounts:
