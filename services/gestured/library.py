@@ -77,7 +77,7 @@ def _as_frame(array: NDArray[Any]) -> VideoFrame:
             "height x width x BGR or BGRA, or height x width of grey."
         )
     pixels = np.ascontiguousarray(array.reshape(array.shape[:2]) if channels == 1 else array)
-    return VideoFrame.from_ndarray(pixels, pixel_format)
+    return VideoFrame.from_numpy_buffer(pixels, pixel_format)
 
 
 class Recogniser:

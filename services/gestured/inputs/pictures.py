@@ -20,6 +20,7 @@ Picture = NDArray[np.uint8]
 MOST_ELONGATED = 4
 """A sliver of a picture is partly stretched, or fitting it would scale it up without bound."""
 LEAST_PIXELS = 64 * 64
+_PACKED = "bgr24", "rgb24"
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,17 @@ class Orientation:
 
 def _bounded(aspect: float) -> float:
     return min(MOST_ELONGATED, max(1 / MOST_ELONGATED, aspect))
+
+
+def _shrink_packed(frame: VideoFrame, width: int, height: int) -> Picture:
+    """FFmpeg would scale these by way of YUV, which takes several times as long."""
+    picture = np.asarray(frame.to_ndarray())
+    while picture.shape[1] >= 2 * width and picture.shape[0] >= 2 * height:
+        picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_LINEAR)
+    if frame.format.name == "bgr24":
+        picture = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+    return np.asarray(picture, np.uint8)
 
 
 class Scaler:
@@ -139,6 +151,8 @@ class Scaler:
             )
             return scaled.to_ndarray().reshape(height, width, -1)
 
+        if self._spec.fit == "shrink" and self._spec.colour and frame.format.name in _PACKED:
+            return _shrink_packed(frame, width, height)
         if frame.color_trc in hdr.TRANSFERS:
             return hdr.to_sdr(convert("rgb48le"), frame.color_trc, self._spec.colour)
         if frame.format.name.startswith("gray16"):
