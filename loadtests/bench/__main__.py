@@ -11,7 +11,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
-USUAL = ("service", "live", "clips", "triton", "streams", "endurance", "wide")
+USUAL = ("service", "live", "clips", "triton", "streams", "processes", "endurance", "wide")
 OPTIONAL = ("papers", "gpu")
 
 

@@ -84,6 +84,6 @@ def _paper() -> Iterator[Figure]:
 
 
 def run() -> Iterator[Figure]:
-    yield from _shipped("hands", (24, 100))
-    yield from _shipped("cabin", (100, 200))
+    yield from _shipped("hands", (9, 80))
+    yield from _shipped("cabin", (70, 130))
     yield from _paper()

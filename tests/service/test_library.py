@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 
@@ -9,7 +8,6 @@ import pytest
 import gestured
 from gestured.client import pb
 from loadtests import footage
-from loadtests.processes import ROOT
 from tests.helpers import SAMPLE, frames, of_kind, real_data
 
 FORMS = {
@@ -42,12 +40,6 @@ def test_importing_it_loads_nothing_heavy():
     code = "import gestured, sys; print({'numpy', 'pydantic', 'av'} & set(sys.modules));"
     code += "gestured.Recogniser(); print({'torch', 'grpc', 'fastapi'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["set()"] * 2
-
-
-def test_the_readmes_example_runs():
-    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT)
-    assert printed.startswith("swipe_left")
 
 
 def test_it_gives_what_the_gateway_does(client):

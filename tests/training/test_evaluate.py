@@ -1,6 +1,7 @@
 """Knowing how good a model is: evaluate, compare and explain."""
 
 import json
+import shutil
 from itertools import product
 
 import av
@@ -151,3 +152,10 @@ def test_explain_says_why_an_event_did_or_did_not_fire(tmp_path, model):
     )
     cli("explain", __file__, "--out", tmp_path / "a.mp4", ok=False)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_a_run_of_the_first_release_opens_as_it_was(tmp_path, capsys, cabin):
+    for name in ("model.safetensors", "recipe.yaml"):
+        shutil.copy(shipped_repository() / "cabin.1.head" / name, tmp_path)
+    assert Checkpoint.load(tmp_path).card.spotter == cabin.spotter
+    assert capsys.readouterr().err == ""

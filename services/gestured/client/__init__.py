@@ -81,8 +81,9 @@ class Client:
         listing: pb.ListModelsResponse = self._ask("ListModels", request, timeout_s)
         return listing
 
-    def model(self, name: str | None = None, stream_name: str = "") -> pb.Model:
-        """The release that a stream of this name gets. By default, of the gateway's default."""
+    def model(self, name: str | None = None, stream_name: str | None = None) -> pb.Model:
+        """By default, the gateway's default. With `stream_name`, even an empty one, it may be a
+        release on trial."""
         listing = self.models(stream_name=stream_name)
         offered = {offer.name: offer for offer in listing.models}
         if (wanted := name or listing.default_model) not in offered:

@@ -56,8 +56,8 @@ def supervise(settings: Settings) -> None:
     logs.configure(settings.log_level)
     settings, context = _claim_ports(settings), multiprocessing.get_context("spawn")
     stopping, has_served = threading.Event(), context.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: stopping.set())
     with tempfile.TemporaryDirectory(prefix="gestured-") as folder:
 
         def start(number: int) -> BaseProcess:

@@ -79,7 +79,7 @@ def _bounded(aspect: float) -> float:
 
 def _shrink_packed(frame: VideoFrame, width: int, height: int) -> Picture:
     """FFmpeg would scale these by way of YUV, which takes several times as long."""
-    picture = np.asarray(frame.to_ndarray())
+    picture: NDArray[Any] = frame.to_ndarray()
     while picture.shape[1] >= 2 * width and picture.shape[0] >= 2 * height:
         picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_LINEAR)

@@ -163,4 +163,5 @@ class Targets:
             rows.targets[core, self._taught.index(sample.label)] = 1
             rows.care[core, :-1] = sample.share / len(core)
             rows.is_centre[core if sample.is_real else core[len(core) // 2]] = True
-        return rows
+        # A real take's other steps are only scored.
+        return rows if sample.is_real else Rows(*(part[rows.care.any(1)] for part in rows))
