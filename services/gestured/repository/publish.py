@@ -117,7 +117,9 @@ def republish(stage: Path, repository: Path, head: Path, trial: Trial | None = N
     (old,) = releases_among([head.name])
     new = next_release(old.name, repository)
     for path in _parts(head.parent, old):
-        shutil.copytree(path, stage / new.part(path.suffix[1:]))
+        # A config that someone added names the old release, so Triton would refuse the copy.
+        ignore = shutil.ignore_patterns("configs")
+        shutil.copytree(path, stage / new.part(path.suffix[1:]), ignore=ignore)
     card = parse_card((head / CARD_FILE).read_bytes(), old)
     card = card.model_copy(update=new._asdict() | {"trial": trial})
     write_card(stage, card)
