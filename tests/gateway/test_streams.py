@@ -14,7 +14,7 @@ from gestured.gateway.gateway import Gateway
 from gestured.gateway.recognize import recognize
 from gestured.repository import Release
 from gestured.settings import Settings
-from gestured.store import memory
+from gestured.store import log
 from gestured.v1 import gestured_pb2 as pb
 from tests.helpers import in_loop, of_kind
 
@@ -131,7 +131,7 @@ async def end_reason(gateway, stream_id):
 
 @in_loop
 async def test_events_that_are_no_longer_kept_are_named_as_a_gap(start, monkeypatch):
-    monkeypatch.setattr(memory, "MAX_EVENTS", 3)
+    monkeypatch.setattr(log, "MAX_EVENTS", 3)
     first = Sender(gateway := await start())
     first.send(GESTURE * 6)
     assert await first.end() is None
