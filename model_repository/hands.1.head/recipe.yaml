@@ -64,7 +64,7 @@ symmetric_labels:
 - thumb_down
 - stop
 average_mirror: true
-none_bias: 0.7
+none_bias: 1.0
 spotter:
   threshold: 0.75
   label_thresholds:
@@ -98,19 +98,19 @@ windows:
   - 0
   repeats: 1
 render:
-  scenes: 12000
+  scenes: 17000
   gestures: true
   hand_loss: 2.5
   per_epoch: 12000
   tracked: 0.3
-  skeletons: 130000
+  skeletons: 190000
 optimiser:
   kind: soap
   rate: 0.004
   final_rate: 0.0
   warm_up: 0.04
   weight_decay: 0.1
-  epochs: 12
+  epochs: 24
   batch_size: 16
   label_smoothing: 0.01
   bf16: true
@@ -118,15 +118,4 @@ validation: 0.2
 protocol: null
 compress_cache: false
 seed: 0
-trained_on:
-- name: Rendered people
-  licence: Apache-2.0
-- name: 'XUranus/AirGesture: one person''s swipes and waves'
-  licence: MIT, © 2026 XUranus
-- name: intel-iot-devkit/sample-videos, as none and as backdrops
-  licence: CC BY 4.0
-- name: Indian Sign Language emergency words, V. Adithya and R. Rajesh, Mendeley Data,
-    DOI 10.17632/2vfdm42337.1, as none
-  licence: CC BY 4.0, as other users of the data report
-- name: Hand landmarks from MediaPipe Hands, by Google
-  licence: Apache-2.0
+trained_on: []

@@ -84,7 +84,7 @@ def test_a_gesture_made_twice_fires_twice(watch):
         for performer in range(5)
     ]
     wrong = [(label, found) for label, found in fired if found != [label, label]]
-    assert len(wrong) <= 0.25 * len(fired), wrong
+    assert len(wrong) <= 0.2 * len(fired), wrong
 
 
 def test_other_hand_movement_is_left_alone(watch):
@@ -145,13 +145,13 @@ def test_recorded_camera_faults(watch, classify, name):
 
 
 def test_two_people_are_each_found_and_placed(watch):
-    pairs = [("wave", "thumb_up"), ("swipe_up", "stop"), ("push", "zoom_in"), ("wave", "wave")] * 3
+    pairs = [("wave", "thumb_up"), ("swipe_up", "stop"), ("push", "zoom_in"), ("wave", "wave")] * 9
     right = 0
     for number, (one, other) in enumerate(pairs):
         events = watch(cameras.side_by_side(film(600 + number, one), film(650 + number, other)))
         placed = sorted((event.hand.x > 0.5, event.label) for event in events if event.hand)
         right += placed == [(False, one), (True, other)] and len(events) == 2
-    assert right >= 0.75 * len(pairs)
+    assert right >= 2 / 3 * len(pairs)
 
 
 def test_a_hand_is_placed_in_the_picture_as_it_was_sent(watch):

@@ -17,7 +17,7 @@ input: {channels: [flow, difference], width: 384, height: 288, fit: shrink, patc
 classes: 14
 symmetric_labels: [swipe_up, swipe_down, wave, push, zoom_in, zoom_out, thumb_up, thumb_down, stop]
 average_mirror: true
-none_bias: 0.7
+none_bias: 1.0
 spotter:
   threshold: 0.75
   label_thresholds: {circle_clockwise: 0.85, circle_counterclockwise: 0.85}
@@ -25,7 +25,7 @@ spotter:
   sustained: [wave]
   held: [stop, thumb_up, thumb_down]
   turning: [circle_clockwise, circle_counterclockwise]
-render: {scenes: 12000, skeletons: 130000, tracked: 0.3, gestures: true, per_epoch: 12000, hand_loss: 2.5}
+render: {scenes: 17000, skeletons: 190000, tracked: 0.3, gestures: true, per_epoch: 12000, hand_loss: 2.5}
 optimiser:
   kind: soap
   rate: 0.004
@@ -34,5 +34,5 @@ optimiser:
   weight_decay: 0.1
   label_smoothing: 0.01
   batch_size: 16
-  epochs: 12
+  epochs: 24
   bf16: true
