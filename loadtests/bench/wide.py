@@ -179,6 +179,7 @@ def run() -> Iterator[Figure]:
             ("classify --server", ["classify", USUAL, "--server", gateway.url]),
             ("classify, 20 clips", ["classify", *[USUAL] * 20]),
             ("detect", ["detect", USUAL]),
+            ("explain", ["explain", USUAL, "--out", HOME / "explained.mp4"]),
             ("watch, a file", ["watch", USUAL]),
             ("stream", ["stream", USUAL, "--server", gateway.grpc]),
         ):
