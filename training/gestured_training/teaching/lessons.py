@@ -198,9 +198,9 @@ def fit_lessons(
     def rows_of(make: Callable[[int, Sample, Study, bool], Rows], space: _Space) -> Rows:
         return Rows.join(list(map(make, count(), samples, map(space.place, studies), own)))
 
+    space = _Space.of(kernel, wholes)
+    clip_rows = rows_of(targets.of_clip, space)
     if card.input.patch:
-        space = _Space.of(kernel, wholes)
-        clip_rows = rows_of(targets.of_clip, space)
         summary, clip_scores = _fit(clip_rows, space, course, CLIPS)
         space = _Space.of(kernel, torch.cat([study.steps[::4] for study in real]))
         step_rows = rows_of(targets.of_steps, space)
@@ -210,8 +210,7 @@ def fit_lessons(
         offset = math.log(sure / (1 - sure)) / SHARPNESS
         lessons = {HEAD: head, "summary": summary}
     else:  # one head answers clips and streams
-        space = _Space.of(kernel, wholes)
-        clip_rows, step_rows = rows_of(targets.of_clip, space), rows_of(targets.of_steps, space)
+        step_rows = rows_of(targets.of_steps, space)
         head, scores = _fit(Rows.join([clip_rows, step_rows]), space, course, STEPS)
         clip_scores, step_scores = scores[: len(samples)], scores[len(samples) :]
         summary, offset, lessons = head, 0, {HEAD: head}
