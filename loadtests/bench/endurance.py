@@ -1,6 +1,7 @@
 """Overload, an hour of frames, and cancelled streams."""
 
 import asyncio
+import statistics
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from loadtests.bench.streams import waving
 from loadtests.processes import Gateway, wait_for
 
 CABIN = "--default-model", "cabin"
-FLOOD_S, CANCELLED, LIVE = 10, 1000, 20
+FLOODS, FLOOD_S, CANCELLED, LIVE = 7, 10, 1000, 20
 
 
 async def _flood(port: int, clips: list[bytes], rate: float) -> tuple[float, Counter[int]]:
@@ -45,29 +46,24 @@ async def _flood(port: int, clips: list[bytes], rate: float) -> tuple[float, Cou
 
 
 def _overload() -> Iterator[Figure]:
+    """Each flood is compared with the peak just before it, since the machine's speed drifts."""
     work, clips = "Five times capacity, cabin", materials.clips()
     with Gateway(*CABIN) as gateway, ThreadPoolExecutor() as pool, httpx.Client() as prober:
         ask = over_http(gateway.port, "/v1/classify")
-        peak = throughput(ask, clips, list(map(ask, clips)))
-        flood, probes, memory = (
-            pool.submit(uvloop.run, _flood(gateway.port, clips, 5 * peak)),
-            [],
-            [],
-        )
-        while not flood.done():
-            probes.append(
-                median_ms(lambda: prober.get(f"{gateway.url}/readyz").raise_for_status(), 1)
-            )
-            memory.append(gateway.megabytes)
-            time.sleep(0.25)
-        rate, statuses = flood.result()
-        yield Figure(
-            work,
-            "successful clips",
-            rate,
-            "clips/s",
-            f"{rate / peak:.0%} of {peak:.1f}; {dict(statuses)}",
-        )
+        labels, shares, probes, memory = list(map(ask, clips)), [], [], []
+        for _ in range(FLOODS):
+            peak = throughput(ask, clips, labels)
+            flood = pool.submit(uvloop.run, _flood(gateway.port, clips, 5 * peak))
+            while not flood.done():
+                probes.append(
+                    median_ms(lambda: prober.get(f"{gateway.url}/readyz").raise_for_status(), 1)
+                )
+                memory.append(gateway.megabytes)
+                time.sleep(0.25)
+            rate, statuses = flood.result()
+            shares.append(100 * rate / peak)
+        note = f"{min(shares):.0f}% to {max(shares):.0f}%; the last had {dict(statuses)}"
+        yield Figure(work, "successful clips", statistics.median(shares), "% of peak", note)
         yield Figure(work, "slowest probe", max(probes), "ms")
         yield Figure(work, "most memory", max(memory), "MB")
         jpegs = waving()
