@@ -1,5 +1,7 @@
 """Pools, turns and the fair queue, by themselves."""
 
+import os
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import CancelledError
@@ -60,7 +62,7 @@ def test_principals_get_equal_time_whatever_their_work_costs_and_however_much_wa
 def test_short_work_finishes_while_endless_work_goes_on_until_abandoned(monkeypatch, principal):
     monkeypatch.setattr(turns, "SLICE_S", 0.002)
     monkeypatch.setattr(turns, "LONG_S", 0.01)
-    scheduler, running, most = Turns(2, 8), set(), []
+    scheduler, running, most = Turns(2, 8, lambda: False), set(), []
 
     def endless(checkpoint):
         while True:
@@ -84,3 +86,25 @@ def test_short_work_finishes_while_endless_work_goes_on_until_abandoned(monkeypa
             scheduler.abandon(work)
     assert all(isinstance(work.future.exception(30), CancelledError) for work in long)
     assert scheduler.waiting == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux gives each thread a priority.")
+def test_clips_give_way_from_when_a_stream_opens_until_it_ends():
+    streams, own = [], os.nice(0)
+    scheduler = Turns(1, 4, lambda: bool(streams))
+
+    def niceness(meanwhile):
+        def function(checkpoint):
+            meanwhile()
+            checkpoint()
+            return os.nice(0)
+
+        scheduler.submit(work := Work("one", function))
+        return work.future.result(30)
+
+    alone, beside = (min(19, own + n) for n in (turns.NICENESS, turns.NICENESS_BESIDE_STREAMS))
+    assert niceness(lambda: None) == alone
+    assert niceness(lambda: streams.append("opened")) == beside
+    assert niceness(streams.clear) == beside
+    assert niceness(lambda: None) == alone
+    assert os.nice(0) == own

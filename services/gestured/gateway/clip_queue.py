@@ -36,7 +36,9 @@ class Upload:
 class ClipQueue:
     def __init__(self, engine: Engine, settings: Settings, admission: Admission) -> None:
         self._engine, self._limits, self._admission = engine, settings.clip_limits, admission
-        self._turns = Turns(settings.threads, admission.clips.capacity)
+        self._turns = Turns(
+            settings.threads, admission.clips.capacity, lambda: admission.streams.used > 0
+        )
         metrics.QUEUE_DEPTH.labels("clips").set_function(lambda: self._turns.waiting)
 
     def place(self, principal: str) -> Lease:

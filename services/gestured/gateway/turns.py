@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from gestured.gateway.fair_queue import FairQueue
@@ -15,13 +16,16 @@ T = TypeVar("T")
 SLICE_S = 0.1
 LONG_S = 1.0
 """One principal's work is done in order until it has taken this long. Then it gives way."""
-NICENESS = 10
+NICENESS, NICENESS_BESIDE_STREAMS = 2, 10
+"""Linux leaves a core idle now and then while very nice threads queue for another, so they are
+that nice only when there is a stream to give way to."""
 
 
-def _give_way_to_streams() -> None:
+def _lower_priority(niceness: int) -> None:
+    """To this much below the main thread's. It takes privilege to raise it again."""
     if sys.platform == "linux":  # where priority belongs to a thread
         with contextlib.suppress(OSError):
-            os.nice(NICENESS)
+            os.nice(max(0, os.getpriority(os.PRIO_PROCESS, os.getpid()) + niceness - os.nice(0)))
 
 
 class Work(Generic[T]):
@@ -42,8 +46,9 @@ class Work(Generic[T]):
 class Turns:
     """Work that is paused keeps its thread, but only `running` threads have a turn."""
 
-    def __init__(self, running: int, most: int) -> None:
-        self._pool = ThreadPoolExecutor(most, "clip", _give_way_to_streams)
+    def __init__(self, running: int, most: int, has_streams: Callable[[], bool]) -> None:
+        self._new_pool = partial(ThreadPoolExecutor, most, "clip", _lower_priority, (NICENESS,))
+        self._pool, self._has_streams, self._gave_way = self._new_pool(), has_streams, False
         self._queue: FairQueue[Work[Any]] = FairQueue()
         self._lock, self._free, self._closed = threading.Lock(), running, False
 
@@ -53,6 +58,9 @@ class Turns:
 
     def submit(self, work: Work[Any]) -> None:
         with self._lock:
+            if self._gave_way and not self._has_streams():
+                self._pool.shutdown(wait=False)
+                self._pool, self._gave_way = self._new_pool(), False
             self._queue.push(work.principal, work, work.rank)
             self._dispatch()
 
@@ -88,7 +96,13 @@ class Turns:
             self._dispatch()
 
     def _run(self, work: Work[Any]) -> None:
+        gave_way = False
+
         def checkpoint() -> None:
+            nonlocal gave_way
+            if not gave_way and self._has_streams():
+                _lower_priority(NICENESS_BESIDE_STREAMS)
+                gave_way = self._gave_way = True
             if time.perf_counter() - work.since > SLICE_S:
                 self._end_turn(work, again=True)
                 work.resumed.acquire()
