@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from gestured.inputs.steps import Stepper
 from gestured.recognition.jobs import run
 from gestured.stages import LANDMARK_SIDE, PALM_SIDE
-from gestured.tracking.geometry import Square, around_palm
+from gestured.tracking.flow import follow as follow_flow
+from gestured.tracking.geometry import Square, around_hand, around_palm
 from gestured.tracking.observer import Observer
 from gestured.tracking.regions import Regions
 from gestured.tracking.tracker import PALM_THRESHOLD
@@ -78,6 +79,15 @@ def test_the_tracker_follows_the_hand_that_mediapipe_does(catalog, hands, pictur
     assert len(errors) >= 0.95 * len(RECORDED["tracked"]) > 12
     assert np.median(errors) < 1.5
     assert max(map(len, ours)) == 1
+
+
+@given(st.integers(-8, 8), st.integers(-8, 8))
+def test_flow_moves_a_hands_square_as_far_as_the_picture_moved(pictures, x, y):
+    index, recorded = next(iter(RECORDED["tracked"].items()))
+    points, before = np.array(recorded, np.float32), pictures[int(index)][..., 1].copy()
+    square = around_hand(points)
+    moved = follow_flow(points, square, before, np.roll(before, (y, x), (0, 1)))
+    assert np.subtract(moved, square) == pytest.approx([x, y, 0, 0], abs=0.5)
 
 
 def test_a_picture_in_which_nothing_moves_is_searched_once(catalog, hands, pictures):

@@ -86,7 +86,7 @@ class Observer:
         self._regions.update(step.movement, [(a / cell, b / cell) for a, b in spans])
         regions = self._regions.current
         if self._track:
-            yield from self.tracker.update(step.picture, step.movement, regions)
+            yield from self.tracker.update(step, regions)
         owned: dict[int, list[Track]] = {region.id: [] for region in regions}
         for hand in self.tracker.hands if regions else ():
             x = hand.centre[0] / cell

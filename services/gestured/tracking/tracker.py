@@ -7,6 +7,7 @@ is movement that no tracked hand explains, and leaves a hand alone while its pix
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import cv2
@@ -15,8 +16,10 @@ import numpy as np
 from gestured.cards import Card
 from gestured.inputs.movement import Map
 from gestured.inputs.pictures import Picture
+from gestured.inputs.steps import Step
 from gestured.recognition.jobs import Call, Job
 from gestured.stages import LANDMARK_SIDE, PALM_SIDE
+from gestured.tracking.flow import follow
 from gestured.tracking.geometry import PALM, Points, Square, around_hand, around_palm
 from gestured.tracking.regions import Region
 
@@ -28,11 +31,16 @@ BRIGHTNESS, MOST_GAIN = 110, 4
 """A darker cut-out is brightened toward this mean."""
 LOST_STEPS = 4
 """A lost hand that is found again this soon is the same hand."""
+SLIGHT = 0.06
+"""Of a square's side. A hand that moved less than this was not lost by leaving its square."""
 RESTING_STEPS, RESTING_MOVEMENT = 4, 0.002
 """A hand is looked at only this often while the mean movement around it is less than this."""
 GESTURING_MOVEMENT = 0.03
 WORTH_SEARCHING = 0.3
 """Cells of movement."""
+PALM_VIEWS = (1.6, 0.6), (1.15, 0.3)
+"""What the detector is shown: so many of the focus's sides, but at least this share of the
+picture's shorter side."""
 AFTER_MOVEMENT = 4
 """Steps. A hand is too blurred to find until it stops, so the search goes on after that."""
 EAGER_SEARCHES, RELUCTANT_STEPS, SURGE = 6, 3, 2.5
@@ -130,16 +138,24 @@ class Tracker:
                 found.append(square)
         return found
 
-    def update(self, picture: Picture, movement: Map, regions: Sequence[Region]) -> Job[None]:
-        height, width = picture.shape[:2]
-        cell = width / movement.shape[1]
-        due = [track for track in self._tracks if self._is_due(track, movement, cell)]
-        looks = yield from self._look(picture, [track.square for track in due])
-        for track, (presence, points) in zip(due, looks, strict=True):
+    def _follow(self, step: Step, tracks: Sequence[Track]) -> Job[None]:
+        """Look where each hand was. If it has just left there, look where optical flow leads."""
+        looks = yield from self._look(step.picture, [track.square for track in tracks])
+        for track, (presence, points) in zip(tracks, looks, strict=True):
+            if presence <= PRESENT and not track.lost:
+                moved = follow(track.points, track.square, step.before, step.grey)
+                if not _same_place(moved, track.square, SLIGHT):
+                    ((presence, points),) = yield from self._look(step.picture, [moved])
             if presence > PRESENT:
                 track.see(points)
             else:
                 track.lost += 1
+
+    def update(self, step: Step, regions: Sequence[Region]) -> Job[None]:
+        picture, movement = step.picture, step.movement
+        height, width = picture.shape[:2]
+        cell = width / movement.shape[1]
+        yield from self._follow(step, [t for t in self._tracks if self._is_due(t, movement, cell)])
         kept: list[Track] = []
         for track in sorted(self._tracks, key=lambda track: track.lost):
             twin = any(_same_place(track.square, other.square, 0.2) for other in kept)
@@ -187,21 +203,33 @@ class Tracker:
         return search.failures <= EAGER_SEARCHES or search.failures % RELUCTANT_STEPS == 0
 
     def _search(self, picture: Picture, focus: Square, search: _Search) -> Job[None]:
+        """Both ways while it is eager, and then one. The detector's view changes each time."""
+        wide, close = (partial(self._detect, view) for view in PALM_VIEWS)
+        if search.failures <= EAGER_SEARCHES:
+            ways = [self._guess, wide if search.failures % 2 else close]
+        else:
+            cycle = self._guess, wide, self._guess, close
+            ways = [cycle[search.failures // RELUCTANT_STEPS % len(cycle)]]
+        for way in ways:
+            if (yield from way(picture, focus)):
+                search.failures = 0
+                return
+
+    def _guess(self, picture: Picture, focus: Square) -> Job[bool]:
         """The landmark network often knows a blurred or tiny hand that the detector does not."""
         guess = Square(focus.x, focus.y - 0.08 * focus.side, 0.85 * focus.side)
         ((presence, points),) = yield from self._look(picture, [guess])
-        found = presence > GUESSED and (yield from self._adopt(picture, [around_hand(points)]))
-        if not found:
-            height, width = picture.shape[:2]
-            side = min(max(width, height), max(1.6 * focus.side, 0.6 * min(width, height)))
-            x, y = (
-                size / 2 if side > size else min(size - side / 2, max(side / 2, at))
-                for at, size in ((focus.x, width), (focus.y, height))
-            )
-            palms = yield from self._palms(picture, Square(x, y, side))
-            found = yield from self._adopt(picture, palms)
-        if found:
-            search.failures = 0
+        return presence > GUESSED and (yield from self._adopt(picture, [around_hand(points)]))
+
+    def _detect(self, view: tuple[float, float], picture: Picture, focus: Square) -> Job[bool]:
+        height, width = picture.shape[:2]
+        side = min(max(width, height), max(view[0] * focus.side, view[1] * min(width, height)))
+        x, y = (
+            size / 2 if side > size else min(size - side / 2, max(side / 2, at))
+            for at, size in ((focus.x, width), (focus.y, height))
+        )
+        palms = yield from self._palms(picture, Square(x, y, side))
+        return (yield from self._adopt(picture, palms))
 
     def _adopt(self, picture: Picture, squares: Sequence[Square], moving: bool = True) -> Job[bool]:
         """Track the hands that really are in these squares, and say whether there was one."""
