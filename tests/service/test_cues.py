@@ -40,17 +40,6 @@ def test_a_pose_fires_once_through_brief_doubts(hands, stretches):
     assert step / 12 == pytest.approx(hands.spotter.dwell_s, abs=1 / 12)
 
 
-def test_a_dwell_counts_from_when_the_pose_was_plausible_but_only_a_sure_one_fires(hands):
-    def steps(levels):
-        cues, is_stop = Cues(hands, None, -math.inf), np.array(hands.labels) == "stop"
-        answers = [np.r_[is_stop * level, 1, 0] for level in levels]
-        return [n for n, answer in enumerate(answers) if cues.step(n / 12, answer, 1, n / 12)]
-
-    assert steps([0.5] * 10 + [0.9] * 2) == [10]
-    assert steps([0.5] * 30) == []
-    assert steps([0.5] * 10 + [0.1] + [0.9] * 2) == []
-
-
 def test_a_pose_that_never_arrived_is_a_poster(hands):
     assert fired(hands, ["thumb_up"] * 60, moved=lambda _: -math.inf) == []
 

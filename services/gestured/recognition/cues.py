@@ -65,8 +65,6 @@ class Cues:
         self._lasting = {*card.spotter.sustained, *card.spotter.held, *card.spotter.turning}
         self._quiet_until = quiet_until
         self._runs: dict[str, _Run] = {}
-        self._forming: dict[str, float] = {}
-        """Since when each pose has been plausible. Its dwell counts from then."""
         self._activity: deque[tuple[float, float]] = deque(maxlen=card.input.frames // 2)
         self._turns: deque[float] = deque(maxlen=card.input.frames // 2)
         self._heading = 1 + 0j
@@ -86,11 +84,6 @@ class Cues:
             label: run
             for label, run in self._runs.items()
             if self._goes_on(label, run, time, shares[label], activity)
-        }
-        self._forming = {
-            pose: self._forming.get(pose, time)
-            for pose in self._settings.held
-            if shares.get(pose, 0) > RELEASE_SHARE
         }
         top = int(probabilities.argmax())
         label = self._labels[top]
@@ -118,8 +111,7 @@ class Cues:
         return Detection(label, run.confidence, start, time)
 
     def _begin(self, label: str, time: float) -> _Run:
-        since = self._forming.get(label, time)
-        run = _Run(since, time, max(amount for _, amount in self._activity))
+        run = _Run(time, time, max(amount for _, amount in self._activity))
         if label in self._settings.turning:
             latest = list(reversed(self._turns))
             run.way = math.copysign(1, sum(latest[:TURNING_STEPS]))
