@@ -52,7 +52,7 @@ def watch(model: str, recordings: Sequence[Recording]) -> list[tuple[str, list[s
 
 
 def measure(name: str, base: str, folds: Iterator[Fold], sheets: Path, data: Path) -> None:
-    right = once = total = 0
+    right = once = again = silent = total = 0
     for number, (taught, others) in enumerate(folds):
         with (sheet := sheets / "taught.csv").open("w", newline="") as file:
             rows = [(t.path, t.label, t.person, t.mirrored) for t in taught]
@@ -61,10 +61,17 @@ def measure(name: str, base: str, folds: Iterator[Fold], sheets: Path, data: Pat
         teach(Request(Checkpoint.find(base), sheet, run, usable_cores()))
         for take, (answer, events) in zip(others, watch(str(run), others), strict=True):
             right, once = right + (answer == take.label), once + (events == [take.label])
+            silent, again = silent + (not events), again + (events.count(take.label) > 1)
         total += len(others)
-    print(f"{name}: {right} of {total} right as clips; {once} fire exactly once")
+    print(
+        f"{name}: {right} of {total} right as clips; {once} fire exactly once, "
+        f"{again} more than once, and {silent} fire nothing"
+    )
 
     known = Checkpoint.find(base).card.labels
+    everyday = read_sheet(sheets / "everyday.csv")
+    fired = sum(label not in known for _, events in watch(str(run), everyday) for label in events)
+    print(f"  {len(everyday)} everyday recordings: {fired} taught events")
     real = [
         r for s in ("air", "everyday") for r in read_sheet(sheets / f"{s}.csv") if r.split == "test"
     ]

@@ -44,7 +44,7 @@ class TaughtHands(nn.Module):
 
     def kernel(self, size: int) -> Kernel:
         sizes = self.base.join.out_features, self.base.follow.in_features, 3 * len(_PARENTS)
-        return Kernel(sizes, (0.385, 0.385, 0.23))
+        return Kernel(sizes, (0.5, 0.15, 0.35))
 
     def _features(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """For each step but the first, with whether it has a picture."""

@@ -37,7 +37,7 @@ class Caution(NamedTuple):
     """The most of the rehearsed gestures, and of the rehearsed `none`, that may be overruled."""
 
 
-CLIPS = Caution(0.22, 0.5, 0.7, 0.01, 0.08)
+CLIPS = Caution(0.28, 0.5, 0.7, 0.01, 0.08)
 STEPS = Caution(0.3, 0.55, 0.9, 0.01, 0.016)
 
 
@@ -120,7 +120,7 @@ def _level(scores: Tensor, usual: Tensor, course: _Course, caution: Caution) -> 
         elif example.label == NONE or not example.clip:
             by_label.pop(example.label, None)
             # What was wrong already cannot be lost.
-            rival = max(by_label.values(), default=0) * (before == example.label)
+            rival = max(by_label.values(), default=0) if before == example.label else 0
             (others if example.label == NONE else gestures).append(rival)
 
     def passed_by(found: list[float], share: float) -> float:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gestured_training.models.lesson import Kernel
 
-RIDGE, JITTER = 0.05, 1e-4
+RIDGE, JITTER = 0.02, 1e-4
 """The second keeps weights small where centres nearly coincide."""
 MOST_CENTRES, RIVALS = 1200, 200
 

@@ -25,8 +25,8 @@ LIKE_CORE = 0.8
 STEP_CARE, STRIDE = 0.04, 2
 """The weight of a step that shows no taught gesture, and how many steps apart those are taken."""
 FELLOW = 0.3
-"""A clip that is somewhat like several taught gestures is probably one of them, so each take
-scores this for the others."""
+"""What is somewhat like several taught gestures is probably one of them, so each take scores this
+for the others."""
 SPEAKING = 0.4
 """The probability at which the frozen network may be about to fire."""
 
@@ -66,7 +66,7 @@ def samples_of(examples: Sequence[Example], card: Card, labels: Labels) -> Itera
         views = [(label, parts[0])]
         if clip and label in labels.mirrors:
             views.append((labels.mirrors[label], mirrored(card, parts[0])))
-        copies = 1 + VARIATIONS * bool(clip and label != NONE)
+        copies = 1 + VARIATIONS if clip and label != NONE else 1
         for view, (name, rows) in enumerate(views):
             yield Sample(number, name, rows, is_real=not view, share=1 / copies)
             for copy in range(1, copies):
@@ -160,6 +160,7 @@ class Targets:
         if not sample.for_streams:
             rows.care[:] = 0
         elif sample.is_main:
+            rows.targets[core, :-1] = FELLOW
             rows.targets[core, self._taught.index(sample.label)] = 1
             rows.care[core, :-1] = sample.share / len(core)
             rows.is_centre[core if sample.is_real else core[len(core) // 2]] = True
