@@ -1,18 +1,13 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from gestured.recognition.decisions import Detection
 from gestured_training.continuous import (
     Watched,
-    edit_distance,
     score_streams,
     without_further_turns,
 )
 from gestured_training.data.recordings import Span
 from gestured_training.metrics import score_clips
-
-words = st.text("abc", max_size=8)
 
 
 def test_clip_scores():
@@ -22,13 +17,6 @@ def test_clip_scores():
     assert scores.per_class["c"].sensitivity is None
     assert (scores.accuracy, scores.sensitivity) == (4 / 6, 0.625)
     assert scores.accuracy_interval == pytest.approx((0.300, 0.903), abs=1e-3)
-
-
-@given(words, words, words)
-def test_edit_distance_is_a_metric(a, b, c):
-    assert edit_distance(a, b) == edit_distance(b, a) <= edit_distance(a, c) + edit_distance(c, b)
-    assert (edit_distance(a, b) == 0) == (a == b)
-    assert edit_distance(a, a + b) == len(b)
 
 
 def test_stream_scores():

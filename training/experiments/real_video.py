@@ -18,6 +18,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import shipped_data
+from rapidfuzz.distance import Levenshtein
 
 from gestured.cards import Card
 from gestured.engines import Engine
@@ -29,7 +30,6 @@ from gestured.recognition.decisions import Options
 from gestured.recognition.jobs import run
 from gestured_training import cameras
 from gestured_training.cameras import Video
-from gestured_training.continuous import edit_distance
 from gestured_training.data.recordings import NONE
 from gestured_training.data.sheets import read_sheet
 from gestured_training.evaluate import open_model
@@ -63,7 +63,7 @@ class Outcome(NamedTuple):
 
     @property
     def edits(self) -> int:
-        return edit_distance(self.case.labels, self.events)
+        return Levenshtein.distance(self.case.labels, self.events)
 
 
 def _case(group: str, path: Path, label: object, mirrored: bool = False) -> Case:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
+from rapidfuzz.distance import Levenshtein
 
 from gestured.recognition.decisions import Detection
 from gestured_training.data.recordings import Span
@@ -37,18 +38,6 @@ class StreamScores(BaseModel):
     levenshtein_accuracy: float | None
     median_delay_ms: float | None = Field(description="From a stroke's end; negative if before it.")
     p90_delay_ms: float | None
-
-
-def edit_distance(one: Sequence[str], other: Sequence[str]) -> int:
-    row = list(range(len(other) + 1))
-    for done, item in enumerate(one, 1):
-        diagonal, row[0] = row[0], done
-        for at, candidate in enumerate(other, 1):
-            diagonal, row[at] = (
-                row[at],
-                min(row[at] + 1, row[at - 1] + 1, diagonal + (item != candidate)),
-            )
-    return row[-1]
 
 
 def _matches(event: Detection, span: Span) -> bool:
@@ -88,7 +77,8 @@ def score_streams(results: Sequence[Watched]) -> StreamScores:
     gestures = sum(len(result.gestures) for result in results)
     events = sum(len(result.events) for result in results)
     edits = sum(
-        edit_distance([s.label for s in r.gestures], [e.label for e in r.events]) for r in results
+        Levenshtein.distance([s.label for s in r.gestures], [e.label for e in r.events])
+        for r in results
     )
     delays = [1000 * delay for result in results for delay in _match(result)[0]]
     seconds = sum(result.seconds for result in results)

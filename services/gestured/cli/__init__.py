@@ -11,6 +11,7 @@ TRAINING_PACKAGES = {
     "torch",
     "lightning",
     "pytorch_optimizer",
+    "rapidfuzz",
     "safetensors",
     "yaml",
     "onnx",
