@@ -38,7 +38,8 @@ def main() -> None:
     for name in args.names or USUAL:
         figures, work = [], None
         for figure in importlib.import_module(f"loadtests.bench.{name}").run():
-            if work != (work := figure.work):
+            if figure.work != work:
+                work = figure.work
                 print(f"\n{work}")
             print(
                 f"  {figure.subject:52}{figure.value:9.2f} {figure.unit:9}{figure.note}", flush=True

@@ -39,10 +39,11 @@ def run() -> Iterator[Figure]:
             for data in materials.clips():
                 with open_clip(io.BytesIO(data), card.input) as clip:
                     jobs.run(catalog.engine, clips.classify(card, clip))
-            bare += (time.process_time() - ours) * bool(turn)  # the first pass warms up
+            ours = time.process_time() - ours
             for data in materials.clips():
                 ask(data)
-            served += (gateway.cpu_seconds - theirs) * bool(turn)
+            if turn:  # the first pass warms up
+                bare, served = bare + ours, served + gateway.cpu_seconds - theirs
     each = 1000 / PASSES / len(materials.clips())
     yield Figure("CPU time for a clip, cabin", "bare decoding and inference", bare * each, "ms")
     yield Figure(

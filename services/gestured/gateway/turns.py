@@ -40,7 +40,7 @@ class Work(Generic[T]):
 
     @property
     def rank(self) -> tuple[float, float]:
-        return self.spent_s * (self.spent_s > LONG_S), self.submitted
+        return self.spent_s if self.spent_s > LONG_S else 0, self.submitted
 
 
 class Turns:

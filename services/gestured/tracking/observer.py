@@ -101,10 +101,11 @@ class Observer:
         focus = Square(region.x * cell, region.y * cell, region.side * cell)
 
         def distance(hand: Track) -> float:
+            away = math.dist(hand.centre, focus[:2])
             if last and last.hand and last.hand.id == hand.id:
                 # A blink must not hand over from a pose that is being held.
-                return math.dist(hand.centre, focus[:2]) / LOYALTY * (region.amount > 1)
-            return math.dist(hand.centre, focus[:2])
+                return away / LOYALTY if region.amount > 1 else 0
+            return away
 
         hand = min(hands, key=distance, default=None)
         height, width = step.grey.shape

@@ -194,7 +194,8 @@ def six_classes(recordings: list[Recording], per_class: int = 200) -> list[Recor
         spans = []
         for span in pool[index].spans:
             room[span.label] -= 1
-            spans += [span] * (room[span.label] >= 0)
+            if room[span.label] >= 0:
+                spans.append(span)
         if spans:
             split: Split = "test" if len(chosen) % 5 == 4 else "train"
             chosen.append(replace(pool[index], spans=tuple(spans), split=split, only_spans=True))

@@ -33,8 +33,10 @@ MAX_FAULTS_SHOWN = 20
 def refuse(heading: str, faults: list[str]) -> None:
     """Raise one error that names every fault, so that they can be mended in one go."""
     if faults:
-        more = [f"and {len(faults) - MAX_FAULTS_SHOWN} more"] * (len(faults) > MAX_FAULTS_SHOWN)
-        raise InvalidRequestError("\n  ".join([heading, *faults[:MAX_FAULTS_SHOWN], *more]))
+        lines = [heading, *faults[:MAX_FAULTS_SHOWN]]
+        if len(faults) > MAX_FAULTS_SHOWN:
+            lines.append(f"and {len(faults) - MAX_FAULTS_SHOWN} more")
+        raise InvalidRequestError("\n  ".join(lines))
 
 
 def read_text(path: Path) -> str:

@@ -100,7 +100,8 @@ async def _chunks(request: Request, disk: Lease) -> AsyncGenerator[bytes, None]:
     async with aclosing(request.stream()) as chunks:
         async for chunk in chunks:
             size += len(chunk)
-            disk.resize(size * (size > IN_MEMORY_BYTES))
+            if size > IN_MEMORY_BYTES:
+                disk.resize(size)
             yield chunk
 
 

@@ -31,7 +31,8 @@ def access_unit(payloads: Payloads, h265: bool) -> bytes:
     parts: list[bytes] = []
     for payload in payloads:
         if payload is None or len(payload) < size:
-            units += [b"".join(parts)] * bool(parts)
+            if parts:
+                units.append(b"".join(parts))
             parts = []
             continue
         kind = payload[0] >> 1 & 0x3F if h265 else payload[0] & 0x1F
