@@ -44,12 +44,12 @@ def _ours(stack: ExitStack, model: str, precision: str) -> Ask:
 
 
 def _compare(work: str, contenders: dict[str, Ask]) -> Iterator[Figure]:
-    rates = side_by_side(contenders, materials.clips())
-    ours = next(iter(rates.values()))
-    for name, rate in rates.items():
-        yield Figure(
-            work, name, rate, "clips/s", "" if rate == ours else f"first row is {ours / rate:.2f}x"
-        )
+    for kind, clips in (("rendered", materials.clips()), ("real", materials.real_clips())):
+        rates = side_by_side(contenders, clips) if clips else {}
+        for name, rate in rates.items():
+            ours = next(iter(rates.values()))
+            note = "" if rate == ours else f"first row is {ours / rate:.2f}x"
+            yield Figure(f"{work}, {kind}", name, rate, "clips/s", note)
 
 
 def run() -> Iterator[Figure]:

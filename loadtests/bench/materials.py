@@ -10,6 +10,7 @@ import venv
 from functools import cache
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
@@ -21,8 +22,17 @@ from loadtests.bench import HOME
 
 PAPER = "handformer-jester"
 GESTURES = ("swipe_left", "swipe_right", "swipe_up", "swipe_down", "wave", "push")
-RUN, WHOLE_GRAPH = HOME / "run", HOME / "whole.onnx"
-MODELS = {"int8": HOME / "models-int8", "fp32": HOME / "models-fp32"}
+REAL_CLIPS = 6
+
+
+def real_video() -> Path | None:
+    """The folder of real video that docs/models.md describes."""
+    return Path(folder) if (folder := os.environ.get("GESTURED_TEST_DATA")) else None
+
+
+PAPER_HOME = HOME / ("paper-with-real" if real_video() else "paper")
+RUN, WHOLE_GRAPH = PAPER_HOME / "run", PAPER_HOME / "whole.onnx"
+MODELS = {"int8": PAPER_HOME / "models-int8", "fp32": PAPER_HOME / "models-fp32"}
 
 
 @cache
@@ -46,6 +56,18 @@ def clips() -> list[bytes]:
     return [(HOME / f"{label}.mp4").read_bytes() for label in GESTURES]
 
 
+@cache
+def real_clips() -> list[bytes]:
+    """The longest of the webcam clips, 640x480 at 30 fps. Each fills a window without repeats."""
+
+    def frames(path: Path) -> int:
+        with av.open(path) as container:
+            return container.streams.video[0].frames
+
+    paths = sorted(data.glob("ipn/*.mp4")) if (data := real_video()) else []
+    return [path.read_bytes() for path in sorted(paths, key=frames)[-REAL_CLIPS:]]
+
+
 def _fit_to_clips(run: Path) -> Picture:
     """Save a paper-size run with random weights, whose last layer tells the clips apart.
 
@@ -59,7 +81,7 @@ def _fit_to_clips(run: Path) -> Picture:
     from gestured_training.recipe import load_recipe
 
     recipe, windows = load_recipe(PAPER), []
-    for data in clips():
+    for data in clips() + real_clips():
         with open_clip(io.BytesIO(data), recipe.input) as clip:
             frames, order = clip.window()
         windows.append(frames[order])
@@ -76,7 +98,7 @@ def _fit_to_clips(run: Path) -> Picture:
         sharpness = 6 / torch.pdist(features).min() ** 2
         last.weight.zero_()[: len(batch)] = 2 * sharpness * features
         last.bias.fill_(-1000)[: len(batch)] = -sharpness * features.square().sum(1)
-    run.mkdir(exist_ok=True)
+    run.mkdir(parents=True, exist_ok=True)
     np.save(run / VALIDATION_WINDOWS, batch[:2].numpy())
     Checkpoint(network, recipe, card_for(recipe, labels, network), frozenset()).save(run)
     return batch.numpy()
@@ -123,8 +145,3 @@ def peer_python(requirements: str = "requirements.txt", borrows: bool = True) ->
         subprocess.run([*pip, "-r", str(wanted)], check=True)
         shutil.copy(wanted, installed)
     return python
-
-
-def real_video() -> Path | None:
-    """The folder of real video that docs/models.md describes."""
-    return Path(folder) if (folder := os.environ.get("GESTURED_TEST_DATA")) else None
