@@ -42,6 +42,8 @@ DISTANT = {
     "idle": NONE,
 }
 OTHER_AIR = {"grab": "zoom_out", "finger_heart": NONE}
+ORDERS = 5
+"""Of the joined clips. One order alone gives a figure that swings by several gestures."""
 
 
 class Case(NamedTuple):
@@ -71,18 +73,19 @@ def _case(group: str, path: Path, label: object, mirrored: bool = False) -> Case
 
 
 def _derived(originals: Sequence[Case], folder: Path) -> Iterator[Case]:
-    """The webcam clips through worse cameras, and joined into one stream."""
+    """The webcam clips through worse cameras, and joined into streams."""
     (folder / "made").mkdir(parents=True, exist_ok=True)
     for name, fault in cameras.FAULTS.items():
         for case in originals:
             if not (path := folder / "made" / f"{name}-{case.path.name}").exists():
                 fault(Video.read(case.path)).write(path, crf="20", preset="veryfast")
             yield case._replace(group=f"ipn, {name.replace('_', ' ')}", path=path)
-    order = [originals[index] for index in np.random.default_rng(0).permutation(len(originals))]
-    if not (path := folder / "made" / "joined.mp4").exists():
-        pictures = [picture for case in order for picture in Video.read(case.path, fps=15).pictures]
-        Video(pictures, 15).write(path, crf="20", preset="veryfast")
-    yield Case("ipn, joined", path, sum((case.labels for case in order), ()))
+    for seed in range(ORDERS):
+        order = [originals[at] for at in np.random.default_rng(seed).permutation(len(originals))]
+        if not (path := folder / "made" / f"joined-{seed}.mp4").exists():
+            pictures = [one for case in order for one in Video.read(case.path, fps=15).pictures]
+            Video(pictures, 15).write(path, crf="20", preset="veryfast")
+        yield Case("ipn, joined", path, sum((case.labels for case in order), ()))
 
 
 def find_cases(data: Path, out: Path, test: bool) -> list[Case]:
@@ -150,7 +153,7 @@ def report(outcomes: Sequence[Outcome], out: Path | None) -> None:
         as_clips = f"{sum(o.clip_is_right for o in found)} of {len(found)}"
         exactly = f"{sum(not o.edits for o in found)} of {len(found)}"
         if not found[0].answer:
-            as_clips, exactly = "", f"Levenshtein {1 - found[0].edits / gestures:.0%}"
+            as_clips, exactly = "", f"Levenshtein {1 - sum(o.edits for o in found) / gestures:.0%}"
         false = sum(len(o.events) for o in found) - hits
         table.append(f"| {group} | {as_clips} | {exactly} | {hits} of {gestures} | {false} |")
     print("", *table, sep="\n")
