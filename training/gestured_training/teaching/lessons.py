@@ -39,6 +39,9 @@ class Caution(NamedTuple):
 
 CLIPS = Caution(0.28, 0.5, 0.7, 0.01, 0.08)
 STEPS = Caution(0.3, 0.55, 0.9, 0.01, 0.016)
+REAL_HAND_MARGIN = 0.05
+"""Added to the level for events. Any real hand is nearer to the takes than the rendered ones that
+the level is chosen on."""
 
 
 class Outcome(NamedTuple):
@@ -205,6 +208,7 @@ def fit_lessons(
         space = _Space.of(kernel, torch.cat([study.steps[::4] for study in real]))
         step_rows = rows_of(targets.of_steps, space)
         head, step_scores = _fit(step_rows, space, course, STEPS)
+        head.levels += REAL_HAND_MARGIN
         # An event needs more than an even chance, so that is what the level should give.
         sure = min(0.99, card.spotter.threshold)
         offset = math.log(sure / (1 - sure)) / SHARPNESS
