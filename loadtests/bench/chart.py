@@ -10,10 +10,12 @@ PANELS = (("clips", "Clips, paper size"), ("streams", "Paper-size streams"))
 
 
 def main(results: Path, picture: Path) -> None:
-    chart = Figure((8, 4), layout="constrained")
-    for axes, (name, work) in zip(chart.subplots(2, height_ratios=(5, 3)), PANELS, strict=True):
+    chart = Figure((9, 4), layout="constrained")
+    for axes, (name, start) in zip(chart.subplots(2, height_ratios=(5, 3)), PANELS, strict=True):
         figures = json.loads((results / f"{name}.json").read_text())["figures"]
-        rows = sorted((f for f in figures if f["work"].startswith(work)), key=lambda f: f["value"])
+        # The last is on real video, if there was any.
+        *_, work = (f["work"] for f in figures if f["work"].startswith(start))
+        rows = sorted((f for f in figures if f["work"] == work), key=lambda f: f["value"])
         colours = [
             "#2563eb" if row["subject"].startswith("gestured") else "#9ca3af" for row in rows
         ]
