@@ -36,6 +36,8 @@ SLIGHT = 0.06
 RESTING_STEPS, RESTING_MOVEMENT = 4, 0.002
 """A hand is looked at only this often while the mean movement around it is less than this."""
 GESTURING_MOVEMENT = 0.03
+ARRIVING = 0.05
+"""Of a new hand's square. If less than this has moved lately, the hand was there already."""
 WORTH_SEARCHING = 0.3
 """Cells of movement."""
 PALM_VIEWS = (1.6, 0.6), (1.15, 0.3)
@@ -60,7 +62,8 @@ class Track:
     speed: float = 0
     """Of its points, in sides of its square a step."""
     stirring: float = 0
-    """The mean movement around it. Unlike `speed`, it is free of the network's jitter."""
+    """The mean movement around it, as of when it was lost if it has been. Unlike `speed`, it is
+    free of the network's jitter."""
     has_moved: bool = False
     """The networks can lock onto a poster or a collar, which never does."""
 
@@ -78,7 +81,6 @@ class Track:
         self.square = around_hand(points)
         side = max(1, self.square.side)
         self.speed = float(np.abs(points - self.points)[:, :2].mean()) / side
-        self.stirring = 1 if self.lost else self.stirring
         self.has_moved |= bool(np.abs(points - self.origin)[:, :2].mean() > 0.1 * side)
         self.points, self.lost, self.rested, self.age = points, 0, 0, self.age + 1
 
@@ -166,12 +168,15 @@ class Tracker:
         if self._starting:  # a hand may be up already
             self._starting = False
             whole = Square(width / 2, height / 2, max(width, height))
-            yield from self._adopt(picture, (yield from self._palms(picture, whole)), False)
+            yield from self._adopt(picture, (yield from self._palms(picture, whole)))
         self._searches = {r.id: self._searches.get(r.id) or _Search(0) for r in regions}
         for region in regions:
             focus = Square(region.x * cell, region.y * cell, region.side * cell)
             if self._should_search(region, focus):
+                known = len(self._tracks)
                 yield from self._search(picture, focus, self._searches[region.id])
+                for new in self._tracks[known:]:
+                    new.has_moved = region.recent > ARRIVING * (new.square.side / cell) ** 2
 
     def _is_due(self, track: Track, movement: Map, cell: float) -> bool:
         if track.lost:
@@ -231,7 +236,7 @@ class Tracker:
         palms = yield from self._palms(picture, Square(x, y, side))
         return (yield from self._adopt(picture, palms))
 
-    def _adopt(self, picture: Picture, squares: Sequence[Square], moving: bool = True) -> Job[bool]:
+    def _adopt(self, picture: Picture, squares: Sequence[Square]) -> Job[bool]:
         """Track the hands that really are in these squares, and say whether there was one."""
         found = False
         for presence, points in (yield from self._look(picture, squares)):
@@ -243,7 +248,5 @@ class Tracker:
             if track := next(lost, None):
                 track.see(points)
             else:
-                self._tracks.append(
-                    Track(next(self._ids), points, square, points, has_moved=moving)
-                )
+                self._tracks.append(Track(next(self._ids), points, square, points))
         return found
