@@ -61,7 +61,7 @@ def measure(name: str, base: str, folds: Iterator[Fold], sheets: Path, data: Pat
         teach(Request(Checkpoint.find(base), sheet, run, usable_cores()))
         for take, (answer, events) in zip(others, watch(str(run), others), strict=True):
             right, once = right + (answer == take.label), once + (events == [take.label])
-            silent, again = silent + (not events), again + (events.count(take.label) > 1)
+            silent, again = silent + (not events), again + (events.count(str(take.label)) > 1)
         total += len(others)
     print(
         f"{name}: {right} of {total} right as clips; {once} fire exactly once, "

@@ -5,7 +5,7 @@ is movement that no tracked hand explains, and leaves a hand alone while its pix
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -210,6 +210,7 @@ class Tracker:
     def _search(self, picture: Picture, focus: Square, search: _Search) -> Job[None]:
         """Both ways while it is eager, and then one. The detector's view changes each time."""
         wide, close = (partial(self._detect, view) for view in PALM_VIEWS)
+        ways: list[Callable[[Picture, Square], Job[bool]]]
         if search.failures <= EAGER_SEARCHES:
             ways = [self._guess, wide if search.failures % 2 else close]
         else:
