@@ -45,9 +45,11 @@ def _ours(stack: ExitStack, model: str, precision: str) -> Ask:
 
 def _compare(work: str, contenders: dict[str, Ask]) -> Iterator[Figure]:
     for kind, clips in (("rendered", materials.clips()), ("real", materials.real_clips())):
-        rates = side_by_side(contenders, clips) if clips else {}
+        if not clips:
+            continue
+        rates = side_by_side(contenders, clips)
+        ours = next(iter(rates.values()))
         for name, rate in rates.items():
-            ours = next(iter(rates.values()))
             note = "" if rate == ours else f"first row is {ours / rate:.2f}x"
             yield Figure(f"{work}, {kind}", name, rate, "clips/s", note)
 
