@@ -1,9 +1,9 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 MODEL ?= hands
 DATA ?= $(GESTURED_TEST_DATA)
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+INSTALL := install --quiet --constraint constraints.txt
 
 .PHONY: run install test lint bench load score proto
 
@@ -37,9 +37,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.serving: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable .
+	$(BIN)/pip $(INSTALL) --editable .
 	touch $@
 
+# pip takes minutes over PyTorch.
 $(VENV)/.everything: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable '.[dev]'
+	$(BIN)/pip $(INSTALL) uv
+	$(BIN)/uv pip $(INSTALL) --python $(VENV) --editable '.[dev]'
 	touch $@ $(VENV)/.serving

@@ -1,4 +1,4 @@
-FROM python:3.11.13-slim-bookworm AS build
+FROM python:3.14.8-slim-trixie AS build
 WORKDIR /source
 COPY . .
 # The install also fetches the hand tracker. Offline, its files go in deploy/tracker.
@@ -6,7 +6,7 @@ RUN if [ -d deploy/tracker ]; then export GESTURED_TRACKER_SOURCE=/source/deploy
     && python -m venv --without-pip /opt/gestured \
     && pip --python /opt/gestured/bin/python install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11.13-slim-bookworm
+FROM python:3.14.8-slim-trixie
 COPY --from=build /opt/gestured /opt/gestured
 ENV PATH=/opt/gestured/bin:$PATH GESTURED_HOST=0.0.0.0
 # A new volume takes its owner from here.

@@ -14,12 +14,11 @@ import time
 import unittest
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import httpx
 import psutil
 
-T = TypeVar("T")
 ROOT = Path(__file__).parents[1]
 NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 """Spares httpx loading every authority for a plain request."""
@@ -50,7 +49,7 @@ def free_udp_range(count: int) -> range:
             return ports
 
 
-def wait_for(condition: Callable[[], T | None], seconds: float = 30, what: str = "it") -> T:
+def wait_for[T](condition: Callable[[], T | None], seconds: float = 30, what: str = "it") -> T:
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > deadline:

@@ -5,13 +5,16 @@ Triton still does the scheduling, batching and ensembles, from the production co
 
 import json
 import os
-import sys
+import pickle
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import triton_python_backend_utils as triton
+
+TORCHSCRIPT = Path(__file__).resolve().with_name("torchscript.py")
 
 
 def _load(path: Path, name: str) -> Callable[[Any], Any]:
@@ -23,12 +26,18 @@ def _load(path: Path, name: str) -> Callable[[Any], Any]:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         return lambda batch: session.run(None, {name: batch})[0]
 
-    sys.path.append(os.environ["GESTURED_TORCH_PATH"])  # last, so that our own NumPy wins
-    import torch
+    command = [os.environ["GESTURED_PYTHON"], "-W", "ignore", str(TORCHSCRIPT), str(path)]
+    helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
-    torch.set_num_threads(1)
-    module = torch.jit.load(path)  # type: ignore[no-untyped-call]
-    return torch.no_grad()(lambda batch: module(torch.tensor(batch)).numpy())
+    def exchange(*batches: Any) -> Any:
+        assert helper.stdin
+        assert helper.stdout
+        helper.stdin.writelines(map(pickle.dumps, batches))
+        helper.stdin.flush()
+        return pickle.load(helper.stdout)
+
+    exchange()
+    return exchange
 
 
 class TritonPythonModel:

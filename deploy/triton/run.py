@@ -11,32 +11,32 @@ import platform
 import shutil
 import subprocess
 import sys
-import sysconfig
-import venv
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 HOME = ROOT / ".cache" / "triton"
-PYTHON = "{}.{}".format(*sys.version_info)
+PYTHON = "3.11"
+"""Triton's own, whatever runs this. Its Python backend needs NumPy 1, which ends at 3.12."""
 SERVER = HOME / "lib" / f"python{PYTHON}" / "site-packages" / "pytriton" / "tritonserver"
 
 
 def obstacle() -> str | None:
-    """Why NVIDIA's wheel cannot run here. Its Python backend needs NumPy 1, which ends at 3.12."""
+    """Why NVIDIA's wheel cannot run here."""
     library, version = platform.libc_ver()
     is_recent = library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 35)
-    if is_recent and platform.machine() == "x86_64" and sys.version_info < (3, 13):
+    if is_recent and platform.machine() == "x86_64":
         return None
-    return "Triton's wheel needs x86-64 Linux with glibc 2.35 or later, and Python 3.11 or 3.12"
+    return "Triton's wheel needs x86-64 Linux with glibc 2.35 or later"
 
 
 def install() -> None:
     requirements, installed = HERE / "requirements.txt", HOME / "installed.txt"
     if not installed.exists() or installed.read_text() != requirements.read_text():
-        venv.create(HOME, with_pip=True, clear=True, symlinks=True)
-        pip = [str(HOME / "bin" / "pip"), "install", "--quiet", "--no-deps"]
-        subprocess.run([*pip, "-r", str(requirements)], check=True)
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        subprocess.run([*uv, "venv", "--clear", "--no-project", "-p", PYTHON, HOME], check=True)
+        packages = "--no-deps", "--link-mode=copy", "-r", requirements
+        subprocess.run([*uv, "pip", "install", "-p", HOME, *packages], check=True)
         stub = SERVER / "python_backend_stubs" / PYTHON / "triton_python_backend_stub"
         Path(shutil.copy(stub, SERVER / "backends" / "python")).chmod(0o755)
         (SERVER / "bin" / "tritonserver").chmod(0o755)
@@ -62,11 +62,12 @@ def main() -> None:
     install()
     if args.install_only:
         return
-    libraries = [sysconfig.get_config_var("LIBDIR"), os.environ.get("LD_LIBRARY_PATH")]
+    own = (HOME / "bin" / "python").resolve().parents[1] / "lib"
+    libraries = [str(own), os.environ.get("LD_LIBRARY_PATH")]
     environment = os.environ | {
         "PATH": f"{HOME / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
-        "GESTURED_TORCH_PATH": sysconfig.get_path("purelib"),
+        "GESTURED_PYTHON": sys.executable,
         "OPENBLAS_NUM_THREADS": "1",
     }
     tracker = ROOT / ".cache" / "tracker"

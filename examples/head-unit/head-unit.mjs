@@ -1,10 +1,9 @@
 // A head unit, written from gestured.proto alone. ffmpeg stands in for its camera.
 //
-//   npm install
+//   npm install    # with Node.js 26
 //   node head-unit.mjs localhost:50051 'van 7' -re -i ../../samples/swipe_left.mp4
 //   node head-unit.mjs localhost:50051 'van 7' -f v4l2 -i /dev/video0
 import { spawn } from "node:child_process";
-import { fileURLToPath } from "node:url";
 import grpc from "@grpc/grpc-js";
 import loader from "@grpc/proto-loader";
 
@@ -12,7 +11,7 @@ const [address, name, ...input] = process.argv.slice(2);
 const WIDTH = 320, HEIGHT = 240, FPS = 12, FRAME_BYTES = (WIDTH * HEIGHT * 3) / 2, STALE_S = 1.5;
 const { UNAVAILABLE, RESOURCE_EXHAUSTED, DEADLINE_EXCEEDED, INTERNAL, CANCELLED, NOT_FOUND } = grpc.status;
 
-const proto = fileURLToPath(new URL("../../proto/gestured/v1/gestured.proto", import.meta.url));
+const proto = `${import.meta.dirname}/../../proto/gestured/v1/gestured.proto`;
 const { GestureService } = grpc.loadPackageDefinition(loader.loadSync(proto, { longs: Number })).gestured.v1;
 const service = new GestureService(address, grpc.credentials.createInsecure(), {
   "grpc.keepalive_time_ms": 5000,

@@ -10,6 +10,8 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxscript import optimizer
 from torch import nn
+from torch.jit._serialization import load
+from torch.jit._trace import trace
 
 from gestured.cards import Card
 from gestured.repository import INPUT, IR_VERSION, OPSET, OUTPUT
@@ -48,9 +50,12 @@ def write_half(source: Path, target: Path) -> None:
     onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
 
 
-def write_torchscript(module: nn.Module, example: torch.Tensor, path: Path) -> None:
+def write_torchscript(module: nn.Module, example: torch.Tensor, path: Path) -> nn.Module:
+    """Returns what the file holds."""
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        torch.jit.trace(module, example).save(str(path))  # type: ignore[no-untyped-call]
+        trace(module, example).save(str(path))  # type: ignore[no-untyped-call]
+        script: nn.Module = load(path)  # type: ignore[no-untyped-call]
+    return script
 
 
 def write_join(card: Card, path: Path) -> None:

@@ -1,7 +1,6 @@
 """Building a release from a run."""
 
 import re
-import warnings
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,9 +43,7 @@ def _write_graphs(checkpoint: Checkpoint, card: Card, stage: Path) -> Engine:
             graphs.write_onnx(module, example, path)
             graphs.write_half(path, path.with_name(HALF_GRAPH))
         else:
-            graphs.write_torchscript(module, example, path)
-            with warnings.catch_warnings(action="ignore"):
-                scripts[part] = torch.jit.load(path)  # type: ignore[no-untyped-call]
+            scripts[part] = graphs.write_torchscript(module, example, path)
     if has_ensemble(card):
         join = graph_path(stage, release, JOIN, MODEL_FILES["onnx"])
         join.parent.mkdir(parents=True)

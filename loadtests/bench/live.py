@@ -67,7 +67,7 @@ def frames_with_a_hand(recordings: Recordings) -> int:
 
 
 def theirs(recordings: Recordings) -> tuple[float, int]:
-    python = materials.peer_python("mediapipe-requirements.txt", borrows=False)
+    python = materials.peer_python("mediapipe-requirements.txt", "3.11")  # its last is 3.12
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         np.savez(file.name, *map(np.array, recordings))
         command = [python, Path(__file__).parent / "peers" / "on_mediapipe.py", Path(file.name)]

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import venv
 from functools import cache
 from pathlib import Path
 
@@ -129,14 +128,17 @@ def models(precision: str) -> Path:
 
 
 @cache
-def peer_python(requirements: str = "requirements.txt", borrows: bool = True) -> Path:
-    """A peer's own environment. It may borrow ours for what they share, so versions are equal."""
+def peer_python(requirements: str = "requirements.txt", version: str | None = None) -> Path:
+    """A peer's own environment. Unless it needs another `version` of Python, it borrows ours for
+    what they share, so that versions are equal."""
     wanted = Path(__file__).parent / "peers" / requirements
     home = HOME / wanted.stem
     installed, python = home / "installed.txt", home / "bin" / "python"
     if not installed.exists() or installed.read_text() != wanted.read_text():
-        venv.create(home, clear=True, symlinks=True)
-        if borrows:
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        create = "venv", "--clear", "--no-project", "-p", version or sys.executable, home
+        subprocess.run([*uv, *create], check=True)
+        if not version:
             packages = Path(sysconfig.get_path("purelib", vars={"base": home}))
             (packages / "shared.pth").write_text(
                 f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n"

@@ -144,8 +144,8 @@ def explain(engine: Engine, card: Card, clip: Clip, options: Options, out: Path)
     painter, attempts, going_on = _Painter(card, options), list[Verdict](), False
     with av.open(str(out), "w") as container:
         video: Any = container.add_stream("libx264", round(card.input.fps), {"preset": "veryfast"})
-        video.width, video.height = WIDTH + PANEL, HEIGHT + FOOTER
-        video.time_base = video.codec_context.time_base = MILLISECOND
+        video.cctx.width, video.cctx.height = WIDTH + PANEL, HEIGHT + FOOTER
+        video.time_base = video.cctx.time_base = MILLISECOND
         for picture, step, decision in _steps(engine, card, clip, options):
             is_stretched = card.input.fit == "stretch" and not options.crop
             aspect = clip.aspect if is_stretched else picture.shape[1] / picture.shape[0]

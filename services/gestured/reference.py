@@ -47,7 +47,7 @@ class Reference(Strict):
     """For a release whose stages do not feed one another directly."""
 
     @classmethod
-    def measure(cls, engine: Engine, card: Card) -> "Reference":
+    def measure(cls, engine: Engine, card: Card) -> Reference:
         def job() -> Job[Reference]:
             if not has_ensemble(card):
                 answers = {}
@@ -62,7 +62,7 @@ class Reference(Strict):
 
         return run(engine, job())
 
-    def disagreement(self, found: "Reference") -> str | None:
+    def disagreement(self, found: Reference) -> str | None:
         pairs = {f"{name} outputs": (own, found.stages[name]) for name, own in self.stages.items()}
         for name, (own, other) in (pairs or {"features": (self.features, found.features)}).items():
             share = np.abs(np.subtract(own, other)).max() / (np.abs(own).max() + 1e-6)

@@ -18,13 +18,10 @@ from loadtests.processes import ROOT, Triton
         ("aarch64-manylinux_2_34", ["--extra=train"]),
         ("aarch64-manylinux_2_35", ["--extra=dev"]),
         ("aarch64-apple-darwin", ["--extra=dev"]),
-        ("x86_64-apple-darwin", []),
     ],
 )
-@pytest.mark.parametrize("python", ["3.11", "3.13"])
-def test_the_install_resolves_to_wheels(system, extras, python):
-    if extras and (system, python) == ("aarch64-apple-darwin", "3.11"):
-        extras = ["--extra=train"]  # locust's gevent has no wheel there
+def test_the_install_resolves_to_wheels(system, extras):
+    python = (ROOT / ".python-version").read_text().strip()
     command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", *extras]
     command += ["--constraint=constraints.txt", "--only-binary=:all:", "--no-python-downloads"]
     command += [f"--python-platform={system}", f"--python-version={python}"]

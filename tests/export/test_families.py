@@ -5,11 +5,11 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
-import torch
 
 from gestured.client import Client, pb, sources
 from gestured.inputs.clips import open_clip
 from gestured.recognition import clips, jobs
+from gestured_export import graphs
 from gestured_export.release import export
 from gestured_training.data.discover import find_recordings
 from gestured_training.echoes import write_recordings
@@ -61,7 +61,7 @@ def test_from_training_to_streaming(name, servers, tmp_path):
     for folder in models.glob(f"{name}.1.*"):
         assert_config_matches_graph(folder)
     for script in models.glob(f"{name}-script.*/1/model.pt"):
-        assert '"cpu"' not in str(torch.jit.load(script).inlined_graph)
+        assert '"cpu"' not in str(graphs.load(script).inlined_graph)
 
     recordings = find_recordings(data, tmp_path)
     (checkpoint, engine, card), release = (

@@ -147,6 +147,7 @@ def test_tls_and_certificates_as_principals(tmp_path):
     def issue(name, *signer):
         options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
         options += " -addext subjectAltName=IP:127.0.0.1"
+        options += " -addext keyUsage=keyCertSign,digitalSignature"
         files = ["-keyout", f"{name}.key", "-out", f"{name}.crt", "-subj", f"/CN={name}"]
         subprocess.run(
             [need("openssl"), "req", *options.split(), *files, *signer],

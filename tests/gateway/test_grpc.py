@@ -30,7 +30,7 @@ def coded(codec, **options):
     encoder = av.CodecContext.create(codec, "w")
     encoder.width, encoder.height, encoder.pix_fmt = 320, 240, "yuv420p"
     encoder.time_base = Fraction(1, footage.FPS)
-    encoder.options = {"preset": "veryfast", "crf": "20", "x265-params": "log-level=none"} | options
+    encoder.options = {"preset": "veryfast", "crf": "20"} | options
     packets = []
     for index, picture in enumerate(footage.drive().pictures):
         frame = av.VideoFrame.from_ndarray(picture, "rgb24")
@@ -82,7 +82,7 @@ def test_grpcurl_and_health(gateway):
         ("GREY", lambda: raw("gray")),
         ("NV12", lambda: raw("nv12")),
         ("H264", lambda: coded("libx264")),
-        ("H265", lambda: coded("libx265")),
+        ("H265", lambda: coded("libx265", **{"x265-params": "log-level=none"})),
     ],
 )
 def test_a_replay_loses_nothing_in_any_encoding(client, encoding, make):

@@ -89,8 +89,8 @@ def test_open_health_calls_do_not_shut_out_other_calls(keyed):
 @pytest.mark.parametrize(
     ("start", "more"),
     [
-        (b"GET /healthz HTTP/1.1\r\n", b"a: b\r\n"),
-        (b"GET /healthz HTTP/1.1\r\na: ", b"bbbbbb"),
+        (b"GET /healthz HTTP/1.1\r\nHost: a\r\n", b"a: b\r\n"),
+        (b"GET /healthz HTTP/1.1\r\nHost: a\r\na: ", b"bbbbbb"),
         (b"GET /", b"aaaaaa"),
     ],
 )
@@ -105,8 +105,11 @@ def test_endless_headers_are_refused_after_a_few_kilobytes(keyed, start, more):
 @pytest.mark.parametrize(
     ("start", "more"),
     [
-        (b"POST /healthz HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n", b"a: b\r\n"),
-        (b"", b"GET /healthz HTTP/1.1\r\n\r\n"),
+        (
+            b"POST /healthz HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n",
+            b"a: b\r\n",
+        ),
+        (b"", b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"),
     ],
     ids=["trailers", "pipelined requests"],
 )
@@ -128,7 +131,7 @@ def test_connections_that_do_nothing_are_closed(keyed):
         assert b" 401 " in refused.recv(999)
         refused.sendall(b"x")
         answered = stack.enter_context(socket.create_connection(("127.0.0.1", keyed.port)))
-        answered.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        answered.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert b" 200 " in answered.recv(999)
         answered.sendall(b"\r\n")
 

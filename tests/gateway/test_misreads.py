@@ -119,7 +119,7 @@ def test_a_sound_clock_is_left_alone_through_jitter_gaps_and_b_frames(seed):
     steps[rng.integers(200)] = rng.choice([-1000, 5, 1000])
     times = steps.cumsum().reshape(-1, 4)[:, rng.choice([[0, 1, 2, 3], [3, 1, 0, 2]])].ravel()
     check, arrivals = ClockCheck(12), np.abs(steps).cumsum()
-    assert not any(map(check.fault, times[4:].tolist(), arrivals))
+    assert not any(map(check.fault, times[4:].tolist(), arrivals[:-4], strict=True))
 
 
 def test_a_live_clock_that_crawls_is_named():

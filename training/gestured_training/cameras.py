@@ -33,26 +33,27 @@ class Video:
     def write(self, target: Path | BinaryIO, **options: str) -> None:
         """As H.264 in MP4."""
         with av.open(target, "w", format="mp4") as container:
+            height, width = (side // 2 * 2 for side in self.pictures[0].shape[:2])
             stream: Any = container.add_stream("libx264", Fraction(self.fps), options)
-            stream.height, stream.width = (side // 2 * 2 for side in self.pictures[0].shape[:2])
+            stream.cctx.height, stream.cctx.width = height, width
             for picture in self.pictures:
-                even = np.ascontiguousarray(picture[: stream.height, : stream.width])
+                even = np.ascontiguousarray(picture[:height, :width])
                 frame = av.VideoFrame.from_ndarray(even, "rgb24")
                 container.mux(stream.encode(frame.reformat(format="yuv420p", threads=1)))
             container.mux(stream.encode())
 
-    def each(self, change: Callable[[Picture, int], Any]) -> "Video":
+    def each(self, change: Callable[[Picture, int], Any]) -> Video:
         changed = (change(picture, index) for index, picture in enumerate(self.pictures))
         return Video([np.clip(p, 0, 255).astype(np.uint8) for p in changed], self.fps)
 
-    def at_rate(self, fps: int) -> "Video":
+    def at_rate(self, fps: int) -> Video:
         count = len(self.pictures) * fps // self.fps
         return Video([self.pictures[index * self.fps // fps] for index in range(count)], fps)
 
-    def resized(self, width: int, height: int) -> "Video":
+    def resized(self, width: int, height: int) -> Video:
         return self.each(lambda p, _: cv2.resize(p, (width, height), interpolation=cv2.INTER_AREA))
 
-    def scaled(self, factor: float) -> "Video":
+    def scaled(self, factor: float) -> Video:
         height, width = self.pictures[0].shape[:2]
         return self.resized(round(width * factor), round(height * factor))
 

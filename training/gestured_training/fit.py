@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+import sys
 import time
 import warnings
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from pytorch_optimizer import SOAP
 from torch import Tensor
 from torch.nn import functional
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
 from gestured.console import console
 from gestured.machine import reuse_freed_memory
@@ -76,6 +77,14 @@ class Learner(lightning.LightningModule):
     def losses(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
         """What is minimised; then for the report, the cross-entropy and the share right."""
         raise NotImplementedError
+
+    def loader(self, data: Dataset[Any], **options: Any) -> DataLoader[Any]:
+        if self.loaders:
+            # Forked loaders share the data. Any other kind is sent a copy of it, gigabytes each.
+            start = "fork" if sys.platform == "linux" else None
+            options |= {"persistent_workers": True, "multiprocessing_context": start}
+        on_gpu = self.device.type == "cuda"
+        return DataLoader(data, num_workers=self.loaders, pin_memory=on_gpu, **options)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         settings = self.recipe.optimiser
@@ -136,15 +145,8 @@ class WindowLearner(Learner):
         draws = Draws(self._windows.examples, self.recipe)
         draws.share(self.global_rank, self.trainer.world_size)
         draws.set_epoch(self.current_epoch)
-        return DataLoader(
-            self._windows,
-            min(self.recipe.optimiser.batch_size, len(draws)),
-            sampler=draws,
-            drop_last=True,
-            num_workers=self.loaders,
-            persistent_workers=self.loaders > 0,
-            pin_memory=self.device.type == "cuda",
-        )
+        size = min(self.recipe.optimiser.batch_size, len(draws))
+        return self.loader(self._windows, batch_size=size, sampler=draws, drop_last=True)
 
     def losses(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
         settings, length = self.recipe.optimiser, self.recipe.input.frames
@@ -184,19 +186,22 @@ def fit(learner: Learner, run: Path, hardware: Hardware) -> bool:
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module="lightning")
     on_gpu = torch.cuda.is_available()
-    in_bf16 = learner.recipe.optimiser.bf16 and torch.cpu._is_avx512_bf16_supported()
+    has_bf16 = (
+        torch.cuda.is_bf16_supported(False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
+    )
+    in_bf16 = learner.recipe.optimiser.bf16 and has_bf16
     torch.set_num_threads(max(1, hardware.cores // hardware.processes - hardware.loaders))
     reuse_freed_memory(2**29)
     for module in learner.modules():
         if layout := LAYOUTS.get(type(module)):
-            module.to(memory_format=layout)  # type: ignore[call-overload]
+            module.to(memory_format=layout)
     resume = run / RESUME_FILE
     saver = ModelCheckpoint(run, resume.stem, enable_version_counter=False)
     trainer = lightning.Trainer(
         accelerator="cuda" if on_gpu else "cpu",
         devices=hardware.processes,
         strategy="ddp" if hardware.processes > 1 else "auto",
-        precision="16-mixed" if on_gpu else "bf16-mixed" if in_bf16 else "32-true",
+        precision="bf16-mixed" if in_bf16 else "16-mixed" if on_gpu else "32-true",
         max_epochs=learner.recipe.optimiser.epochs,
         gradient_clip_val=5,
         use_distributed_sampler=False,

@@ -34,7 +34,7 @@ class Plain(Bytes):
     def forward(self, data: bytes) -> dict[str, object]:
         with av.open(io.BytesIO(data), "r") as container:
             stream, scaler = container.streams.video[0], av.video.reformatter.VideoReformatter()
-            stream.codec_context.thread_count = 1
+            stream.cctx.thread_count = 1
             wanted = {index * stream.frames // FRAMES for index in range(FRAMES)}
             frames = [
                 scaler.reformat(frame, SIDE, SIDE, "rgb24", threads=1).to_ndarray()

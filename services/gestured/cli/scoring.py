@@ -34,14 +34,14 @@ RULE_OF_THREE = 3
 """With none seen, up to this many events might have been expected."""
 
 
-def _print_scores(scores: "ClipScores") -> None:
+def _print_scores(scores: ClipScores) -> None:
     from gestured.console import results
     from gestured_training.report import clip_table, headline
 
     results.print(clip_table(scores), f"Accuracy {headline(scores)}", sep="\n")
 
 
-def _print_report(report: "Report") -> None:
+def _print_report(report: Report) -> None:
     from gestured.console import results
     from gestured_training.report import mistake_lines, stream_table, threshold_table
 
@@ -56,9 +56,7 @@ def _print_report(report: "Report") -> None:
 
 
 @contextmanager
-def _recordings(
-    data: Path, split: Split | None, protocol: str | None
-) -> Iterator[list["Recording"]]:
+def _recordings(data: Path, split: Split | None, protocol: str | None) -> Iterator[list[Recording]]:
     from gestured_training.data.discover import find_recordings
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -68,7 +66,7 @@ def _recordings(
         yield recordings
 
 
-def _choose_thresholds(checkpoint: "Checkpoint", report: "Report", rate: float) -> "Checkpoint":
+def _choose_thresholds(checkpoint: Checkpoint, report: Report, rate: float) -> Checkpoint:
     from gestured.console import console
     from gestured_training.thresholds import choose
 

@@ -17,20 +17,20 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-def _tls(wanted: bool, *files: Path | None) -> "Tls | None":
+def _tls(wanted: bool, *files: Path | None) -> Tls | None:
     from gestured.client import Tls
 
     pems = [file.read_bytes() if file else None for file in files]
     return Tls(*pems) if wanted or any(pems) else None
 
 
-def _client(server: str, api_key: str | None, tls: bool, *files: Path | None) -> "Client":
+def _client(server: str, api_key: str | None, tls: bool, *files: Path | None) -> Client:
     from gestured.client import Client
 
     return Client(server.split(","), api_key, _tls(tls, *files))
 
 
-def _show(message: "RecognizeResponse", labels: list[str], as_json: bool) -> None:
+def _show(message: RecognizeResponse, labels: list[str], as_json: bool) -> None:
     event, kind = message.event, message.WhichOneof("kind")
     if kind == "event" and not event.replayed:
         numbers = {

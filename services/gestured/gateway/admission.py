@@ -49,7 +49,7 @@ class Pool:
                 del self._held[principal]
             return True
 
-    def lease(self, principal: str, amount: int = 1) -> "Lease":
+    def lease(self, principal: str, amount: int = 1) -> Lease:
         lease = Lease(self, principal)
         lease.resize(amount)
         return lease

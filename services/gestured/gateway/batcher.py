@@ -5,7 +5,7 @@ import contextlib
 import threading
 import time
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from gestured.engines import Engine
 from gestured.gateway import metrics
@@ -13,7 +13,6 @@ from gestured.gateway.fair_queue import FairQueue
 from gestured.recognition.jobs import Job, run_together
 from gestured.stages import MOST_WINDOWS
 
-T = TypeVar("T")
 SLICE_S = 0.02
 """About how long a job's own work should take, and so should that of all the jobs in a batch."""
 
@@ -57,7 +56,7 @@ class Batcher:
             threading.Thread(target=self._serve, name=f"stream_{number}", daemon=True).start()
         metrics.QUEUE_DEPTH.labels("streams").set_function(self._queue.__len__)
 
-    async def run(self, job: Job[T], account: Account) -> T:
+    async def run[T](self, job: Job[T], account: Account) -> T:
         future: asyncio.Future[T] = self._loop.create_future()
         # Streams of like cost take strict turns. One that costs far more waits for them.
         rank = time.monotonic() + min(1, 20 * max(0, account.usual_s - SLICE_S / 2))

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from gestured.answers import Classification
 from gestured.cards import Card
@@ -19,8 +19,6 @@ from gestured.recognition.jobs import Job, run
 from gestured.repository import Release
 from gestured.settings import Settings
 from gestured.store import Event, numbered
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -67,7 +65,7 @@ class ClipQueue:
 
         return (await self._work(upload, file, job))[0]
 
-    async def _work(
+    async def _work[T](
         self, upload: Upload, file: BinaryIO, job: Callable[[Clip], Job[T]]
     ) -> tuple[T, dict[str, float]]:
         card, principal, engine = upload.card, upload.principal, metrics.MeteredEngine(self._engine)

@@ -2,13 +2,11 @@
 
 import heapq
 from itertools import count
-from typing import Generic, TypeVar
 
-T = TypeVar("T")
 Rank = tuple[float, ...]
 
 
-class FairQueue(Generic[T]):
+class FairQueue[T]:
     """A principal earns nothing by being idle, and forgets no debt by it. Not thread-safe."""
 
     def __init__(self) -> None:

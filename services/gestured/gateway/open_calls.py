@@ -50,7 +50,7 @@ class _Seats:
                 self._taken.pop(seat, None)
 
 
-def _handler(method: Method, request: Any, response: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+def _handler(method: Method, request: Any, response: Any) -> grpc.RpcMethodHandler[Any, Any]:
     """Registered as streaming, so that waiting for the request takes a seat too."""
 
     async def handle(requests: AsyncIterator[Any], context: Context) -> None:

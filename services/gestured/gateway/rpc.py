@@ -58,7 +58,7 @@ class GestureService:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
 
-    def handlers(self) -> dict[str, "grpc.RpcMethodHandler[Any, Any]"]:
+    def handlers(self) -> dict[str, grpc.RpcMethodHandler[Any, Any]]:
         methods = {
             "Classify": self._classify,
             "ListModels": self._list,

@@ -198,7 +198,7 @@ class StreamHost:
                 yield self._as_now(record)
             await asyncio.sleep(0)
 
-    async def _wakings(self, principal: str, topic: str) -> AsyncGenerator[None, None]:
+    async def _wakings(self, principal: str, topic: str) -> AsyncGenerator[None]:
         """Now, and whenever there may be news, for as long as the principal is served."""
         news = asyncio.Event()
         with self._log.subscribe(topic, lambda *_: news.set()):

@@ -195,7 +195,7 @@ class VideoDecoder(FrameDecoder):
         self._refreshes, self.wants_keyframe = 0, True
 
     def _pictures(
-        self, unit: "av.Packet[Any] | None", wanted: Wanted
+        self, unit: av.Packet[Any] | None, wanted: Wanted
     ) -> Iterator[tuple[Picture, float]]:
         try:
             frames = self._codec.decode(unit)

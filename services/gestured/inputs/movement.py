@@ -33,7 +33,7 @@ class Greys(NamedTuple):
     small: Map
 
     @classmethod
-    def of(cls, picture: Picture) -> "Greys":
+    def of(cls, picture: Picture) -> Greys:
         whole = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
         factor = max(1, round(math.sqrt(whole.size / WORKING_PIXELS)))
         height, width = (side // factor for side in whole.shape)
@@ -74,7 +74,7 @@ def relight(before: Greys, gain: Map) -> Picture:
         lit = cv2.addWeighted(before.whole, factor, before.whole, 0, PEDESTAL * (factor - 1))
         return np.asarray(lit, np.uint8)
     lines = np.asarray(cv2.resize(gain, size), np.float32)
-    return (before.whole * lines + PEDESTAL * (lines - 1) + 0.5).clip(0, 255).astype(np.uint8)
+    return np.asarray((before.whole * lines + PEDESTAL * (lines - 1) + 0.5).clip(0, 255), np.uint8)
 
 
 def movement_map(before: Map, now: Map) -> Map:

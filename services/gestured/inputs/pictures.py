@@ -53,7 +53,7 @@ class Orientation:
     flip_y: bool = False
 
     @classmethod
-    def of(cls, frame: VideoFrame) -> "Orientation":
+    def of(cls, frame: VideoFrame) -> Orientation:
         # `frame.rotation` cannot tell a mirror from a half turn; the matrix's signs can.
         matrix = frame.side_data.get("DISPLAYMATRIX")
         if matrix is None:
@@ -61,7 +61,7 @@ class Orientation:
         a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
-    def then_turned(self, degrees: int) -> "Orientation":
+    def then_turned(self, degrees: int) -> Orientation:
         turn = self
         for _ in range(degrees // 90):
             turn = Orientation(not turn.transpose, not turn.flip_y, turn.flip_x)

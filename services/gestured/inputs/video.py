@@ -42,7 +42,7 @@ class _Nameless:
     def seek(self, offset: int, whence: int) -> int:
         try:
             return self._seek(offset, whence)
-        except (OSError, ValueError, OverflowError):  # a damaged index can point anywhere
+        except OSError, ValueError, OverflowError:  # a damaged index can point anywhere
             return -1
 
 
@@ -56,7 +56,7 @@ def open_video(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer,
     # two decoders can read the headers alone.
     formats |= {"codec_whitelist": "h264,hevc", "skip_frame": "all", "max_streams": str(MAX_TRACKS)}
     try:
-        container = av.open(_Nameless(file), "r", options=guard | formats, metadata_errors="ignore")
+        container = av.open(_Nameless(file), "r", options=guard | formats)
     except av.FFmpegError as error:
         raise containers.why_unreadable(file) from error
     with container:
@@ -67,11 +67,11 @@ def open_video(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer,
             raise BadMediaError("The file has no video track.", "no_video")
         # A motion photo holds a larger still beside its video.
         stream = max(tracks, key=lambda s: (s.frames != 1, Disposition.default in s.disposition))
-        if stream.codec_context is None:
+        if stream.cctx is None:
             raise UnsupportedMediaError("The video's codec is not supported.", "unsupported_codec")
-        limits.check_pixels(stream.width, stream.height)
-        stream.codec_context.options = guard
-        stream.codec_context.thread_count = 1
+        limits.check_pixels(stream.cctx.width, stream.cctx.height)
+        stream.cctx.options = dict(guard)
+        stream.cctx.thread_count = 1
         try:
             yield container, stream
         except av.FFmpegError as error:
@@ -103,17 +103,15 @@ class VideoFile:
         size = file.seek(0, os.SEEK_END)
         with open_video(file, limits) as (container, stream):
             self._pixel_aspect = stream.sample_aspect_ratio
-            self._oversized = min(stream.width, stream.height) > 2 * max(needed)
+            self._oversized = min(stream.cctx.width, stream.cctx.height) > 2 * max(needed)
             entries = stream.index_entries
             if len(entries) and entries[-1].pos + entries[-1].size > size:
                 raise containers.cut_short("its index lists frames past its end")
             captured = _high_speed(container)
             tick = float(stream.time_base or 0)
-            rate = fps or float(
-                stream.codec_context.framerate or stream.guessed_rate or DEFAULT_FPS
-            )
+            rate = fps or float(stream.cctx.framerate or stream.guessed_rate or DEFAULT_FPS)
             timed = container.format.name not in UNTIMED_FORMATS and tick > 0
-            stamps, pixels = array("q"), stream.width * stream.height
+            stamps, pixels = array("q"), stream.cctx.width * stream.cctx.height
             for packet in container.demux(stream):
                 limits.checkpoint()
                 if not packet.size or packet.is_discard:
@@ -162,7 +160,7 @@ class VideoFile:
 
     def _decode(self, wanted: set[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         with open_video(self._file, self._limits) as (container, stream):
-            codec = stream.codec_context
+            codec = stream.cctx
             if self._oversized and codec.name in ("h264", "hevc"):
                 # Deblocking is a sixth of the work, and scaling down averages block edges away.
                 codec.options = codec.options | {"skip_loop_filter": "all"}

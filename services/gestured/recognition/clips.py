@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice, takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from gestured.recognition.people import People
 from gestured.recognition.stream import open_judge, open_watcher
 from gestured.stages import HEAD, stages_of, summary_frames
 
-T = TypeVar("T")
 SCAN_CHUNK = 8
 """Frames decided on at once. It bounds memory, however long the clip."""
 LEAST_STEPS = 8
@@ -100,7 +99,7 @@ def likeliest(card: Card, parts: Parts) -> Job[Tensor]:
     return probabilities
 
 
-def follow_people(
+def follow_people[T](
     card: Card, clip: Clip, stretches: Sequence[Stretch], use: Callable[[Parts], Job[T]]
 ) -> Job[list[T]]:
     """For a model that tracks hands: what `use` makes of each stretch."""

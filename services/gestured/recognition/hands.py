@@ -48,7 +48,7 @@ class _Fired(NamedTuple):
     focus: Square
     hand_id: int | None
 
-    def echoes(self, earlier: "_Fired") -> bool:
+    def echoes(self, earlier: _Fired) -> bool:
         one, other = self.focus, earlier.focus
         return (
             self.detection.label == earlier.detection.label

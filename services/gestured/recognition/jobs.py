@@ -7,15 +7,13 @@ import time
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from gestured.cards import Card
 from gestured.engines import Engine, Tensor
 from gestured.stages import stages_of
-
-T = TypeVar("T")
 
 
 class Call(NamedTuple):
@@ -24,7 +22,7 @@ class Call(NamedTuple):
     batch: Tensor
 
 
-Job = Generator[Call, Tensor, T]
+type Job[T] = Generator[Call, Tensor, T]
 
 
 def encode(card: Card, frames: Tensor) -> Job[Tensor]:
@@ -56,7 +54,7 @@ def _answer(engine: Engine, calls: Sequence[Call]) -> list[Tensor]:
     return answers
 
 
-def run_together(
+def run_together[T](
     engine: Engine, jobs: Sequence[Job[T]], seconds: list[float] | None = None
 ) -> list[T | Exception]:
     """Run jobs in step, batching their calls. One job's failure is only that job's result.
@@ -89,7 +87,7 @@ def run_together(
     return [results[index] for index in range(len(jobs))]
 
 
-def run(engine: Engine, job: Job[T]) -> T:
+def run[T](engine: Engine, job: Job[T]) -> T:
     try:
         call = next(job)
         while True:

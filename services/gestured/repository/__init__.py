@@ -40,7 +40,7 @@ class Release(NamedTuple):
     version: int
 
     @classmethod
-    def of(cls, card: Card) -> "Release":
+    def of(cls, card: Card) -> Release:
         return cls(card.name, card.version)
 
     def part(self, part: str) -> str:

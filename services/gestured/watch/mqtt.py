@@ -40,7 +40,7 @@ class Broker(NamedTuple):
                 user, password = (unquote(text or "") for text in (parts.username, parts.password))
                 secure = parts.scheme == "mqtts"
                 return cls(parts.hostname, port, secure, user, password, prefix or "gestured")
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             pass
         raise InvalidRequestError(
             "--mqtt is mqtt[s]://USER:PASSWORD@HOST:PORT/PREFIX, where only the host is required. "

@@ -23,14 +23,14 @@ OPTIONS = {
 def network_frames(url: str) -> Iterator[tuple[av.VideoFrame, float]]:
     """Each frame, with its time on the camera's clock, or on ours if it has none."""
     with av.open(url, "r", options=OPTIONS, timeout=(OPEN_S, SILENCE_S)) as container:
-        if not container.streams.video or container.streams.video[0].codec_context is None:
+        if not container.streams.video or container.streams.video[0].cctx is None:
             raise BadMediaError("it sends no video that can be decoded")
         stream = container.streams.video[0]
-        stream.codec_context.options = {"max_pixels": str(Limits.max_pixels)}
+        stream.cctx.options = {"max_pixels": str(Limits.max_pixels)}
         timed, latest = container.format.name not in UNTIMED_FORMATS, time.monotonic()
         for packet in container.demux(stream):
             try:
-                frames = stream.codec_context.decode(packet)
+                frames = stream.cctx.decode(packet)
             except av.InvalidDataError:
                 frames = []
             for frame in frames:

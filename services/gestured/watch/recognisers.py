@@ -65,7 +65,7 @@ class InProcess:
 
 
 class Remote:
-    def __init__(self, client: "Client", model: str | None, options: Options) -> None:
+    def __init__(self, client: Client, model: str | None, options: Options) -> None:
         self._client, self._model, self._options = client, model, options
 
     def follow(self, source: Source) -> Iterator[News]:

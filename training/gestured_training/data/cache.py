@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from rich.progress import track
@@ -23,7 +23,6 @@ from gestured_training.data.takes import JPEG_SUFFIX, CachedClip
 from gestured_training.render.gestures import MOTIONS
 from gestured_training.render.scene import Scene, training_script
 
-T = TypeVar("T")
 MARGIN_S = 0.2
 BACKDROP = InputSpec(channels=("rgb",), width=176, height=120, frames=2, fps=6)
 MAX_BACKDROPS = 32
@@ -95,7 +94,7 @@ class Cache:
         self._folder, self._spec, self._processes = folder, spec, processes
         self._compress = compress
 
-    def _map(
+    def _map[T](
         self, job: Callable[[Any], T], items: Sequence[object], doing: str, chunk: int = 4
     ) -> list[T]:
         def follow(results: Iterable[T]) -> list[T]:

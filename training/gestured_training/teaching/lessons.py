@@ -84,7 +84,7 @@ class _Space(NamedTuple):
     scale: Tensor
 
     @classmethod
-    def of(cls, kernel: Kernel, points: Tensor) -> "_Space":
+    def of(cls, kernel: Kernel, points: Tensor) -> _Space:
         """Each pool of each kind counts alike, and unrelated points are about 1 apart."""
         scales = [
             (1 / POOLS / (2 * part.var(0).sum(1, keepdim=True) + 1e-3)).sqrt().expand_as(part[0])

@@ -57,7 +57,7 @@ class Rows(NamedTuple):
     samples: Tensor
 
     @classmethod
-    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+    def join(cls, parts: Sequence[Rows]) -> Rows:
         return cls(*map(torch.cat, zip(*parts, strict=True)))
 
 

@@ -45,7 +45,7 @@ def _authorization(scope: Scope, headers: Headers) -> str | None:
         if protocol.startswith(KEY_PROTOCOL):
             try:
                 key = base64.urlsafe_b64decode(protocol.removeprefix(KEY_PROTOCOL) + "==")
-            except (binascii.Error, ValueError):
+            except binascii.Error, ValueError:
                 return None
             return f"Bearer {key.decode(errors='replace')}"
     return headers.get("authorization")

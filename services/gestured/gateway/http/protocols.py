@@ -41,7 +41,7 @@ class WebSocketProtocol(_Impatient, WebSocketsSansIOProtocol):
 
 
 class HttpProtocol(_Impatient, HttpToolsProtocol):
-    _waiting: ClassVar[dict["HttpProtocol", asyncio.TimerHandle]] = {}
+    _waiting: ClassVar[dict[HttpProtocol, asyncio.TimerHandle]] = {}
     _in_body, _refused, _head_bytes = False, False, 0
 
     def _wait(self, waiting: bool) -> None:
@@ -64,7 +64,7 @@ class HttpProtocol(_Impatient, HttpToolsProtocol):
         self._wait(False)
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         """Counts what arrives between one piece of body and the next: headers, and trailers too."""
         rest: Any = memoryview(data)
         while rest and not self._refused and not self.transport.is_closing():

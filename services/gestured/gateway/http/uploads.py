@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import Annotated, BinaryIO, TypeVar, cast
+from typing import Annotated, BinaryIO, cast
 
 from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, Field
@@ -28,7 +28,6 @@ from gestured.recognition.decisions import Degrees, Options
 from gestured.settings import split_list
 from gestured.store import Event
 
-T = TypeVar("T")
 router = APIRouter(prefix="/v1", tags=["clips"], dependencies=[Depends(refuse_repeats)])
 
 IN_MEMORY_BYTES = 2**20
@@ -95,7 +94,7 @@ class Models(BaseModel):
     trials: list[Card] = Field(description="Releases that answer only a share of the callers.")
 
 
-async def _chunks(request: Request, disk: Lease) -> AsyncGenerator[bytes, None]:
+async def _chunks(request: Request, disk: Lease) -> AsyncGenerator[bytes]:
     size = 0
     async with aclosing(request.stream()) as chunks:
         async for chunk in chunks:
@@ -106,9 +105,7 @@ async def _chunks(request: Request, disk: Lease) -> AsyncGenerator[bytes, None]:
 
 
 @asynccontextmanager
-async def _receive_clip(
-    headers: Headers, chunks: AsyncGenerator[bytes, None]
-) -> AsyncIterator[BinaryIO]:
+async def _receive_clip(headers: Headers, chunks: AsyncGenerator[bytes]) -> AsyncIterator[BinaryIO]:
     if not headers.get("content-type", "").lower().startswith("multipart/form-data"):
         with SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
             body = UploadFile(cast(BinaryIO, file))
@@ -132,7 +129,7 @@ async def _receive_clip(
         await form.close()
 
 
-async def _unless_caller_leaves(request: Request, work: Awaitable[T]) -> T:
+async def _unless_caller_leaves[T](request: Request, work: Awaitable[T]) -> T:
     working = asyncio.ensure_future(work)
     leaving = asyncio.ensure_future(request.receive())  # only a disconnection is left to come
     try:
@@ -146,7 +143,7 @@ async def _unless_caller_leaves(request: Request, work: Awaitable[T]) -> T:
         await asyncio.wait([working])
 
 
-async def _serve(
+async def _serve[T](
     request: Request,
     gateway: Gateway,
     principal: str,

@@ -34,7 +34,7 @@ class Receiver:
     def _admit(self, data: bytes) -> packets.RtpPacket | None:
         try:
             packet = packets.parse(self._srtp.unprotect(data) if self._srtp else data)
-        except (pylibsrtp.Error, ValueError):
+        except pylibsrtp.Error, ValueError:
             return None
         if packet and packet.payload_type != self._payload_type:
             self._stream.counters.skip_reason = (
