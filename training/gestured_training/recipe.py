@@ -110,7 +110,7 @@ class Optimiser(Strict):
     epochs: int = Field(default=100, ge=1)
     batch_size: int = Field(default=16, ge=2)
     label_smoothing: float = 0
-    bf16: bool = Field(default=False, description="On a CPU that has instructions for it.")
+    bf16: bool = Field(default=False, description="On a GPU or CPU that has it.")
 
 
 class Teaching(Strict):

@@ -1,12 +1,14 @@
 """Other ways that a take might have gone, made from its rows."""
 
 import numpy as np
+import torch
 
 from gestured.cards import Card
 from gestured.engines import Tensor
 from gestured.stages import GEOMETRY, summary_frames
 from gestured.tracking.observer import AMOUNT, FOCUS, POINTS, SEEN
 from gestured_training.render.stage import Dice
+from gestured_training.tracked.chance import BatchDice
 from gestured_training.tracked.imitation import vary
 
 CLEAR_MOVEMENT = 0.1
@@ -22,7 +24,8 @@ def varied(dice: Dice, card: Card, rows: Tensor) -> Tensor:
     rows = np.array(rows[steps[: summary_frames(card) - 2]], np.float32)
     geometry, scale = rows[:, -GEOMETRY:], dice.scale(0.75, 1.25)
     shift = np.array([*dice.rng.normal(0, 0.1, 2), 0])
-    points = vary(dice, geometry[:, POINTS].reshape(-1, 21, 3)) * scale + shift
+    hands = torch.from_numpy(geometry[:, POINTS].reshape(1, -1, 21, 3))
+    points = vary(BatchDice(1, hands.device, round(dice(0, 2**32))), hands).numpy() * scale + shift
     known, focused = (geometry[:, part].any(axis=1, keepdims=True) for part in (POINTS, FOCUS))
     geometry[:, POINTS] = points.reshape(len(rows), -1) * known
     geometry[:, FOCUS] = (geometry[:, FOCUS] * scale + shift) * focused

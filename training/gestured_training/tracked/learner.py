@@ -11,7 +11,9 @@ from torch.utils.data import DataLoader, Sampler
 from gestured_training.fit import Learner, missed
 from gestured_training.models.hands import DROPOUT, HandsNetwork, normalise
 from gestured_training.recipe import Recipe
-from gestured_training.tracked.batches import Batches
+from gestured_training.tracked.batches import Batch, Batches
+from gestured_training.tracked.chance import BatchDice
+from gestured_training.tracked.variation import vary_batch
 
 BEST_STEP_WEIGHT, WORST_STEP_WEIGHT = 0.2, 0.08
 """One right step is an event, and one wrong step is a false one, whatever surrounds them."""
@@ -53,20 +55,27 @@ class SequenceLearner(Learner):
     def train_dataloader(self) -> DataLoader[Any]:
         own = _Share(len(self._batches), self.global_rank, self.trainer.world_size)
         own.set_epoch(self.current_epoch)
-        return DataLoader(self._batches, None, sampler=own, num_workers=self.loaders)
+        return self.loader(self._batches, batch_size=None, sampler=own)
 
     def losses(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
-        geometry, imitated, now, so_far, heading, due, has_patch = batch[:7]
-        patches, gains, kept, followed = batch[7:]
+        batch = Batch(*batch)
+        dice = BatchDice(len(batch.geometry), batch.geometry.device, torch.initial_seed() + 1)
+        varied = vary_batch(dice, batch, self._batches.labels.permutation)
+        geometry, imitated, now, so_far, due, heading, patches, gains, kept, followed = varied
         network, smoothing = self.network, self.recipe.optimiser.label_smoothing
         if torch.is_autocast_enabled(self.device.type):
             gains = gains.to(torch.get_autocast_dtype(self.device.type))
         free = network.encoder(normalise(patches, gains))
         found = network.follow(free)
         encoded = torch.cat([found.detach(), functional.dropout(free, DROPOUT) * kept], 1)
-        features = functional.pad(imitated, (0, free.shape[1]))
-        features[has_patch] = encoded[: int(has_patch.sum())].float()
-        steps, headed, summaries = network.every_step(features, geometry)
+        rows = functional.pad(imitated.flatten(0, 1), (0, free.shape[1], 0, 1))
+        rows = rows.index_copy(0, batch.patch_rows, encoded.float())
+        features = rows[:-1].view(*imitated.shape[:2], -1)
+        # Two empty rows come first, as before a stream's first picture. The first gives no answer.
+        answers = network.every_step(
+            *(functional.pad(x, (0, 0, 2, 0)) for x in (features, geometry))
+        )
+        steps, headed, summaries = (part[:, 1:] for part in answers)
         steps, summaries = steps.float().log_softmax(-1), summaries.float().log_softmax(-1)
 
         errors, needed = missed(steps, now), ~now[..., 0]

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from gestured.tracking.observer import EXTENT, FOCUS
 from gestured_training.render.performer import Stroke
-from gestured_training.tracked.imitation import Hands, palm_of
+from gestured_training.tracked.imitation import change, in_picture, palm_of
 
 Allowed = NDArray[np.bool_]
 """Steps x labels. The first label is `none`."""
@@ -22,7 +23,7 @@ PULSE_S = 0.12, 0.35
 """It is nudged to name it all through this time after the end, which keeps the delay short."""
 MOST_STROKES = 3
 SHORTEST_CLIP_S = 1.0
-FOLLOWED_X = [0, 3, 5]
+FOLLOWED_X = 0, 3, 5
 """Which of `hand_in_patch`'s numbers a mirror turns round."""
 
 
@@ -78,31 +79,24 @@ def answers_for_clip(steps: int, label: int, labels: int) -> Answers:
     return Answers(now, so_far, due)
 
 
-def headings(
-    times: NDArray[np.float32], hands: Hands, strokes: Sequence[Stroke]
-) -> NDArray[np.float32]:
-    """The direction in which the forefinger's tip is moving during these strokes; otherwise NaN."""
-    velocity = np.gradient(hands[:, 8, :2], axis=0)
-    length = np.linalg.norm(velocity, axis=1, keepdims=True)
-    during = np.zeros(len(times), bool)
-    for stroke in strokes:
-        during |= (times > stroke.start_s) & (times < stroke.end_s)
-    return np.where(during[:, None] & (length > 0), velocity / (length + 1e-6), np.nan)
+def headings(hands: Tensor, turning: Tensor) -> Tensor:
+    """The direction in which the forefinger's tip is moving at these steps; otherwise NaN."""
+    (velocity,) = torch.gradient(hands[:, :, 8, :2], dim=1)
+    length = velocity.norm(dim=2, keepdim=True)
+    return torch.where(turning[..., None] & (length > 0), velocity / (length + 1e-6), torch.nan)
 
 
-def hand_in_patch(hands: Hands, geometry: NDArray[np.float32]) -> NDArray[np.float32]:
+def hand_in_patch(hands: Tensor, focus: Tensor, extent: Tensor) -> Tensor:
     """Where the hand is in each patch and how it changed, then 1; or zeros if it is not there.
 
     A label says one thing about a whole sequence. This teaches the encoder something on every step.
     """
-    focus, side = geometry[:, FOCUS][:, :2], np.maximum(geometry[:, FOCUS][:, 2:], 0.05)
-    flat, (_, radius) = hands[..., :2], palm_of(hands)
-    centre, fingers = flat.mean(axis=1), (flat[:, 12] - flat[:, 0]) / radius[:, 0] / 4
-    openness = np.linalg.norm(flat[:, 8] - flat[:, 4], axis=1, keepdims=True) / radius[:, 0] / 3
-    state = np.hstack([centre, fingers, np.log(radius[:, 0]), openness])
-    change = np.diff(state, axis=0, prepend=state[:1]) * np.array([12, 12, 4, 4, 10, 5], np.float32)
-    change[:, :2] /= side
-    place = np.hstack([5 * (centre - focus) / side, np.log(12 * radius[:, 0] / side)])
-    there = (np.abs(place[:, :2]) < 2.5).all(axis=1, keepdims=True)
-    there &= np.all(np.abs(flat) < geometry[:, None, EXTENT], axis=2).any(axis=1, keepdims=True)
-    return np.asarray(np.hstack([place, 2 * np.tanh(change), there]) * there, np.float32)
+    flat, radius = hands[..., :2], palm_of(hands)[1][..., None]
+    centre, side = flat.mean(2), focus[..., 2:].clamp(min=0.05)
+    fingers = (flat[:, :, 12] - flat[:, :, 0]) / radius
+    openness = (flat[:, :, 8] - flat[:, :, 4]).norm(dim=2, keepdim=True) / radius
+    shape = torch.cat([fingers, 10 * radius.log(), 5 / 3 * openness], 2)
+    changed = torch.cat([12 * change(centre) / side, change(shape)], 2)
+    place = torch.cat([5 * (centre - focus[..., :2]) / side, (12 * radius / side).log()], 2)
+    there = ((place[..., :2].abs() < 2.5).all(2) & (in_picture(hands, extent) > 0))[..., None]
+    return torch.cat([place, 2 * changed.tanh(), there.float()], 2) * there
