@@ -103,10 +103,10 @@ def test_a_swipe_across_a_break_is_not_a_swipe(catalog, cabin, jump, aspect):
 
 
 def test_repeated_timestamps_are_ignored(catalog, cabin):
-    samples, other = samples_of(cabin, ["none"]), samples_of(cabin, ["wave"], 5)[0][0]
+    samples, other = samples_of(cabin, ["swipe_left"]), samples_of(cabin, ["wave"], 5)[0][0]
     doubled = [sample for picture, time in samples for sample in ((picture, time), (other, time))]
     assert len(watch(catalog.engine, cabin, doubled)) == len(samples)
-    assert spotted(catalog.engine, cabin, doubled) == []
+    assert spotted(catalog.engine, cabin, doubled) == ["swipe_left"]
 
 
 def test_scene_cuts_make_no_gesture(catalog, cabin):

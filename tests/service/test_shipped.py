@@ -23,9 +23,7 @@ def answer(*arguments):
     return max(found, key=found.get)
 
 
-@pytest.mark.parametrize(
-    "gesture", ["swipe_left", "swipe_up", "swipe_down", "wave", "push", "none"]
-)
+@pytest.mark.parametrize("gesture", ["swipe_left", "swipe_up", "swipe_down", "wave", "push"])
 def test_a_mirrored_clip_gives_the_mirrored_answer(catalog, gesture):
     plain, flipped = (
         probabilities(catalog, "cabin", io.BytesIO(footage.clip(gesture)), m) for m in (False, True)

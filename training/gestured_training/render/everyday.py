@@ -58,7 +58,7 @@ def touch_face(p: Performer) -> None:
     _glance(p, 0.5)
     p.move(p.by_head(dice(-0.02, 0.08), dice(0, 0.15)), dice(0.4, 0.9))
     _fiddle(p, dice.scale(0.003, 0.025), dice.scale(0.12, 0.5), dice(0.2, 2))
-    p.lower(0.45, 1)
+    p.lower(0.28, 1)
 
 
 def groom(p: Performer) -> None:
@@ -142,6 +142,24 @@ def talk(p: Performer) -> None:
     gesticulate()
 
 
+def stretch(p: Performer) -> None:
+    """The arms go up and out, slowly."""
+    dice = p.dice
+    across, up, rise, held = dice(0.1, 0.4), dice(0.1, 0.5), dice(0.7, 1.4), dice(0.3, 1.5)
+    p.shift(Body(z=dice(0, 0.12), nod=-dice(0, 0.4), tilt=dice.around(0.15)), rise)
+
+    def extend() -> None:
+        p.move(p.by_head(across, up, twist=dice(0, 180)), rise, u=-p.side * dice(0, 0.1))
+        _fiddle(p, 0.02, 0.7, held)
+        p.lower(0.6, 1.3)
+
+    if not p.one_handed and dice.chance(0.8):
+        with p.other_hand():
+            extend()
+    extend()
+    p.shift(Body(), 0.6)
+
+
 def reach(p: Performer) -> None:
     """For a seat belt, a mirror, the gear lever, the screen or something on the desk."""
     dice = p.dice
@@ -172,7 +190,7 @@ def jolt(p: Performer) -> None:
 
 Action = Callable[[Performer], None]
 SEATED: tuple[Action, ...] = (
-    *(sit, steer, passer_by, jolt, drink, phone),
+    *(sit, steer, passer_by, jolt, drink, phone, stretch),
     *(look_around, lean, groom, reach) * 2,
     *(touch_face, talk) * 3,
     *lookalikes.ACTIONS,

@@ -62,7 +62,10 @@ def zoom(p: Performer, label: str, opens: bool) -> None:
     dice = p.dice
     first, last = shapes.closed_and_open(dice)[:: 1 if opens else -1]
     roll, twist = -p.side * dice(-25, dice.pick((25, 70))), dice(-10, dice.pick((40, 110)))
-    pitch = dice(-10, dice.pick((35, 75)))
+    pitch, turn = dice(-10, dice.pick((35, 75))), dice.around(dice.pick((12, 12, 30)))
+    if dice.chance(0.12):  # the open fingers point outward, and the closed ones up
+        wide, narrow = p.side * dice(30, 80), p.side * dice(-10, 35)
+        roll, turn = (narrow, wide - narrow) if opens else (wide, narrow - wide)
     start = p.palm_at(*p.spot(), roll=roll, pitch=pitch, twist=twist, **first)
     if p.hovers and p.resting and dice.chance(0.7):
         start = p.nudged(dice.around(0.02), dice.around(0.02), roll=roll, twist=twist, **first)
@@ -73,7 +76,7 @@ def zoom(p: Performer, label: str, opens: bool) -> None:
         dice.around(0.025),
         dice.around(0.025),
         dice.pick((0, 0, dice.around(0.09))),
-        roll=p.hand.roll + dice.around(12),
+        roll=p.hand.roll + turn,
         pitch=p.hand.pitch - way * dice(-8, 25),
         twist=twist + dice.around(15),
         **last,
@@ -84,10 +87,10 @@ def zoom(p: Performer, label: str, opens: bool) -> None:
 
 def _hold(p: Performer, label: str, known_s: float) -> None:
     dice, start = p.dice, p.now
-    end = start + known_s + dice(0.7, 1.5) * p.lingers
+    end = start + known_s + dice(0.7 if p.plain else 0.25, 1.5) * p.lingers
     while p.now < end:
         sway = {"roll": p.hand.roll + dice.around(4), "pitch": p.hand.pitch + dice.around(5)}
-        size = dice.pick((0.003, 0.003, 0.012))
+        size = dice.pick((0.003, 0.003, 0.003, 0.012, 0.012, 0.022))
         p.move(p.nudged(*(dice.around(size) for _ in range(3)), **sway), dice(0.25, 0.6))
     p.strokes.append(Stroke(label, start, p.now, start + known_s))
 
@@ -122,7 +125,11 @@ def stop(p: Performer) -> None:
     pose = p.palm_at(
         *p.spot(), z=p.stage.reach * dice(0.85, 1.15), **turn, **shapes.open_hand(dice)
     )
-    p.move(pose, dice(0.3, 0.9), u=dice.around(0.05), z=dice(0, 0.08))
+    if dice.chance(0.25):  # it is set forward firmly, by much less than a push
+        p.move(pose._replace(z=pose.z * dice(1.05, 1.2), pitch=dice(0, 40)), dice(0.3, 0.6))
+        p.move(pose, dice(0.15, 0.35))
+    else:
+        p.move(pose, dice(0.3, 0.9), u=dice.around(0.05), z=dice(0, 0.08))
     _hold(p, "stop", STOP_KNOWN_S)
 
 
@@ -164,7 +171,7 @@ def retract(p: Performer) -> None:
     """Stay a while or not, perhaps come back the way the stroke went, and drop the hand."""
     dice, stroke = p.dice, p.strokes[-1]
     if stroke.known_s == stroke.end_s:
-        if dice.chance(0.6 if stroke.label == "push" or p.stage.close_up else 0.25):
+        if dice.chance(0.6 if stroke.label == "push" or p.stage.close_up or p.hovers else 0.25):
             p.wait(0.5, 1.7)
         elif dice.chance(0.65):
             p.wait(0.05, 0.45)

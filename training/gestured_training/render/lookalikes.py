@@ -125,6 +125,31 @@ def pull(p: Performer) -> None:
     _put_away(p)
 
 
+def poke(p: Performer) -> None:
+    """A finger or two, moved toward the camera. Only a palm is a push."""
+    dice, stage = p.dice, p.stage
+    depth = stage.reach * 1.2 if stage.close_up else stage.distance - dice(0.04, 0.2)
+    _show(p, shapes.pointing(dice, dice.pick((1, 2, 2))), z=depth)
+    p.wait(0, 0.6)
+    there = p.nudged(away=-depth * dice(0.15, 0.4), pitch=dice(0, 70))
+    p.move(there._replace(v=there.v + dice(-0.05, 0.12)), dice(0.3, 1.1))
+    p.wait(0, 0.8)
+    _put_away(p)
+
+
+def fidget(p: Performer) -> None:
+    """A raised hand goes from one closed or pointing shape to another, and never opens."""
+    dice = p.dice
+    _show(p, shapes.pointing(dice), pitch=dice(0, 70))
+    for shape in (shapes.loose_fist, shapes.pointing, shapes.loose_fist)[: dice.pick((1, 2, 3))]:
+        p.wait(0.1, 0.9)
+        turn = {"roll": p.hand.roll + dice.around(20), "pitch": dice(0, 70)}
+        tucked = shape(dice) | {"thumb": dice(0.55, 1)}
+        p.move(p.nudged(dice.around(0.03), dice.around(0.03), **turn, **tucked), dice(0.2, 0.6))
+    p.wait(0.2, 0.8)
+    _put_away(p)
+
+
 def roll(p: Performer) -> None:
     """The forearm lies across the body, and the hand rolls over, forward or back."""
     dice = p.dice
@@ -195,13 +220,14 @@ def show(p: Performer) -> None:
     dice = p.dice
     ring = {"fore": 0.35, "knuckles": 0.2, "pinch": 1}
     horns = shapes.fist(dice) | {"little": 0.05, dice.pick(("fore", "thumb")): 0.05}
-    odd = (shapes.fist(dice), shapes.open_hand(dice) | ring, horns)
+    three = shapes.pointing(dice, 2) | {"ring": dice(0, 0.2), "spread": dice(0.4, 1)}
+    odd = (shapes.fist(dice), shapes.open_hand(dice) | ring, horns, three)
     if dice.chance(0.2):  # an open hand that does not stay, or does not face the camera
         facing = dice.chance(0.5)
         _show(p, shapes.flat(dice), twist=dice(0, 40) if facing else dice(70, 180))
         p.wait(0, 0.15 if facing else 1.5)
     else:
-        _show(p, dice.pick(odd) if dice.chance(0.3) else shapes.anyhow(dice))
+        _show(p, dice.pick(odd) if dice.chance(0.4) else shapes.anyhow(dice))
         if dice.chance(0.5):
             p.move(p.nudged(*(dice.around(0.04) for _ in range(3))), dice(0.3, 0.8))
         if dice.chance(0.3):
@@ -228,5 +254,7 @@ ACTIONS = (
     *(pull, roll, turn_knob, drum, click) * 2,
     beckon,
     count,
+    fidget,
     flap,
+    poke,
 )

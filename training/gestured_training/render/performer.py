@@ -104,7 +104,7 @@ class Performer:
 
     def __init__(self, stage: Stage, dice: Dice, plain: bool, lingers: float = 1) -> None:
         """`lingers` multiplies how long waves, circles, poses and pointing go on."""
-        self.stage, self.dice, self.lingers = stage, dice, lingers
+        self.stage, self.dice, self.plain, self.lingers = stage, dice, plain, lingers
         self.now = 0.0
         self.side = -stage.wheel or dice.sign()
         self.tempo = dice.scale(0.8, 1.25)

@@ -59,25 +59,28 @@ def thumb_out(dice: Dice) -> Shape:
     return _shape(dice, curl, curl, curl, thumb=dice(0, 0.2), oppose=dice(0, 0.35))
 
 
+def beak(dice: Dice) -> Shape:
+    """All the fingertips on the thumb's."""
+    bend = dice(0.1, 0.4)
+    folded = {"knuckles": dice(0.85, 1.05) - bend, "spread": dice(-0.2, 0.1)}
+    return _shape(dice, bend, bend, bend, thumb=0.3, pinch=dice(0.85, 1), **folded)
+
+
 def anyhow(dice: Dice) -> Shape:
     return dice.pick((relaxed, relaxed, loose_fist, loose_fist, flat, pointing, claw))(dice)
 
 
 def closed_and_open(dice: Dice) -> tuple[Shape, Shape]:
     """The ends of a zoom: the whole hand, or the thumb and a finger or two."""
-    bend, wide, tucked = dice(0.1, 0.4), dice(-0.03, 0.18), dice(0.6, 1)
-    beak = {"pinch": dice(0.85, 1), "knuckles": dice(0.85, 1.05) - bend, "spread": dice(-0.2, 0.1)}
-    oppose = dice(0.2, 1)
+    closed, wide = beak(dice), dice(-0.03, dice.pick((0.18, 0.18, 0.3)))
+    closed["oppose"] = oppose = dice(0, 1)
     apart = {"thumb": dice(0, 0.2), "oppose": oppose, "knuckles": dice(0, 0.4)}
     style = dice(0, 1)
-    if style < 0.5:
-        closed = _shape(dice, bend, bend, bend, thumb=0.3, oppose=oppose, **beak)
-        closed = dice.pick((fist, loose_fist))(dice) if style < 0.13 else closed
+    if style < 0.48:
+        closed = dice.pick((fist, loose_fist))(dice) if style < 0.12 else closed
         return closed, _shape(dice, wide, wide, wide, spread=dice(0.5, 1.1), **apart)
-    if style < 0.56:
-        tucked = dice(0.1, 0.5)  # the other fingers stay out of the way, half open
-    second = style > 0.85
-    closed = _shape(
-        dice, bend, bend if second else tucked, tucked, thumb=0.3, oppose=oppose, **beak
-    )
-    return closed, _shape(dice, wide, wide if second else tucked, tucked, **apart)
+    # The other fingers are tucked in, or else stay out of the way, half open.
+    tucked = dice(0.1, 0.5) if style < 0.54 else dice(0.6, 1)
+    opened = _shape(dice, wide, wide if style > 0.8 else tucked, tucked, **apart)
+    unused = FINGERS[2:] if style > 0.8 else FINGERS[1:]
+    return closed | {name: opened[name] for name in unused}, opened

@@ -3,19 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-T = TypeVar("T")
 
 HAND_M = 0.18
 SHAPES = ((176, 100),) * 7 + ((132, 100),) * 4 + ((160, 120), (224, 168), (224, 168), (100, 176))
 FAR_SHAPES = ((176, 100), (256, 144))
-KINDS = ("desk",) * 13 + ("car",) * 3 + ("close",) * 2 + ("far",) * 2
+KINDS = ("desk",) * 13 + ("car",) * 4 + ("close",) * 2 + ("far",) * 2
 
 
 class Dice:
@@ -37,7 +35,7 @@ class Dice:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
-    def pick(self, options: Sequence[T]) -> T:
+    def pick[T](self, options: Sequence[T]) -> T:
         return options[int(self.rng.integers(len(options)))]
 
     def sign(self) -> int:
@@ -73,7 +71,7 @@ class Stage:
     """Degrees about the horizontal, the vertical and the line of sight."""
 
     @classmethod
-    def draw(cls, dice: Dice, size: tuple[int, int] | None, plain: bool) -> "Stage":
+    def draw(cls, dice: Dice, size: tuple[int, int] | None, plain: bool) -> Stage:
         kind = "desk" if plain else dice.pick(KINDS)
         portrait = kind == "close" and dice.chance(0.5)
         width, height = size or (

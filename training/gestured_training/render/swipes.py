@@ -32,11 +32,14 @@ def _flicks(p: Performer) -> bool:
 def _flick(p: Performer, label: str, right: float, down: float, **turn: float) -> None:
     """A raised, loosely closed hand is thrown open one way."""
     dice = p.dice
-    if not (p.hovers and p.resting and dice.chance(0.6)):
+    if not (p.hovers and p.resting and dice.chance(0.4)):
         start = {"roll": -p.side * dice(-10, 35), "pitch": dice(0, 75), "twist": dice(0, 80)}
         if label == "swipe_up" and turn["twist"] > 90:
             start |= {"pitch": dice(50, 90), "twist": turn["twist"]}
-        prepare(p, p.palm_at(*p.spot(), **start, **shapes.loose_fist(dice)), hurry=0.1)
+        shut = dice.pick((shapes.loose_fist, shapes.beak))(dice)
+        near = p.hovers and p.resting and dice.chance(0.6)
+        pose = p.nudged(**start, **shut) if near else p.palm_at(*p.spot(), **start, **shut)
+        prepare(p, pose, hurry=0.1)
     if dice.chance(0.4):  # it is drawn back first
         back = dice(0.1, 0.35)
         p.move(p.nudged(-right * back, -down * back, roll=p.hand.roll * 0.5), dice(0.2, 0.5))
@@ -60,7 +63,7 @@ def swipe_across(p: Performer, label: str, way: int) -> None:
     inward = way != p.side
     if _flicks(p):
         twist = dice.pick((dice(120, 180), dice(0, 90))) if inward else dice(-50, 50)
-        turn = {"roll": way * dice(45, 100), "pitch": dice(0, 45), "twist": twist}
+        turn = {"roll": way * dice(40, 100), "pitch": dice(0, 45), "twist": twist}
         _flick(p, label, way * dice.scale(0.025, 0.22), dice(-0.02, 0.06), **turn)
         return
     u, v = p.spot()
@@ -133,7 +136,9 @@ def swipe_up(p: Performer) -> None:
         _flick(p, "swipe_up", dice.around(0.03), -dice(0.09, 0.22), **turn)
         return
     low, high, seconds = _low_and_high(p, palm_up=dice.chance(0.6))
-    prepare(p, low, hurry=0.12)
+    prepare(p, low, hurry=0.12 if p.plain else 0.28)
+    if low.v > high.v + 0.2 and not p.plain and dice.chance(0.25):
+        high = high._replace(v=high.v - dice(0.05, 0.25))  # out through the top edge
     p.stroke("swipe_up", high, seconds, z=-p.stage.reach * dice(0, 0.18))
 
 
