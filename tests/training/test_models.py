@@ -90,3 +90,5 @@ def test_the_gpu_benchmark_checks_parity(device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
     assert "within" in gpu.compare(device, "cabin", (2,), 1)[1].note
+    stages = {figure.subject.split(",")[0] for figure in gpu.hands(device, 1, most=32)}
+    assert stages == {"palms", "landmarks", "encoder", "summary", "head"}
