@@ -5,26 +5,20 @@ from bisect import bisect_right, insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import NamedTuple
 
 from gestured.store import MAX_FEED, FeedEvent, FeedPage
+from gestured.store.memory import Kept
 
-_ID = attrgetter("id")
+_ID = attrgetter("number")
 
 
 def _now() -> int:
     return time.time_ns() // 1000
 
 
-class _Kept(NamedTuple):
-    id: int
-    json: str
-    """A fifth of the size of the object."""
-
-
 @dataclass
 class _Feed:
-    events: list[_Kept] = field(default_factory=list)
+    events: list[Kept] = field(default_factory=list)
     trimmed: int = 0
 
 
@@ -41,15 +35,15 @@ class Feeds:
 
     def add(self, owner: str, event: FeedEvent, given_id: int | None = None) -> None:
         feed = self._feeds.setdefault(owner, _Feed())
-        latest = feed.events[-1].id if feed.events else feed.trimmed
+        latest = feed.events[-1].number if feed.events else feed.trimmed
         placed = event.model_copy(update={"id": given_id or max(latest + 1, _now())})
-        insort(feed.events, _Kept(placed.id, placed.model_dump_json()), key=_ID)
+        insort(feed.events, Kept(placed.id, placed.model_dump_json()), key=_ID)
         self._trim(feed)
 
     def _trim(self, feed: _Feed) -> None:
         old = bisect_right(feed.events, _now() - self._retention_us, key=_ID)
         if count := max(old, len(feed.events) - MAX_FEED):
-            feed.trimmed = feed.events[count - 1].id
+            feed.trimmed = feed.events[count - 1].number
             del feed.events[:count]
 
     def expire(self) -> None:

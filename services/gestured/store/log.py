@@ -28,7 +28,7 @@ SETTLE_S = 1.5
 
 class EventLog:
     def __init__(
-        self, retention_s: float, shared: "RedisStore | None" = None, settle_s: float = SETTLE_S
+        self, retention_s: float, shared: RedisStore | None = None, settle_s: float = SETTLE_S
     ) -> None:
         self._local, self._shared = MemoryStore(retention_s), shared
         self._feeds = Feeds(retention_s)
@@ -75,8 +75,7 @@ class EventLog:
             entry.record = record
             fresh = event is not None and event.sequence > entry.last
             if event and fresh:
-                entry.events.append(event)
-                del entry.events[:-MAX_EVENTS]
+                entry.add([event])
             self._local.keep(entry)
             if fresh:
                 self._publish(record, event)
@@ -101,7 +100,7 @@ class EventLog:
                 if await shared.save(record, "taking", (), 0, ttl_s) is None:
                     return False
                 # From here the earlier holder can add nothing, so this is all that it stored.
-                entry.events = _merge(await shared.events(record.id, 0), entry.events)
+                entry.replace(_merge(await shared.events(record.id, 0), entry.after(0)))
                 entry.standing = "holding"
             new = [event] if event and event.sequence > entry.last else []
             saved = await shared.save(record, entry.standing, new, entry.last, ttl_s, entry.unfed)
@@ -121,7 +120,7 @@ class EventLog:
         with self._shared.guard():
             (record,) = await self._shared.load([stream_id])
             if record and record.epoch > entry.record.epoch:
-                entry.events = _merge(await self._shared.events(stream_id, 0), ())
+                entry.replace(await self._shared.events(stream_id, 0))
                 entry.record, entry.standing = record, "replaced"
                 entry.unfed.clear()
                 self._publish(record, None)
@@ -134,7 +133,7 @@ class EventLog:
         if self._shared:
             with self._shared.guard():
                 shared = await self._shared.load(stream_ids)
-        return list(map(self._latest, stream_ids, shared))
+        return list(map(self._latest, stream_ids, shared, strict=True))
 
     def _latest(self, stream_id: str, shared: Record | None) -> Record | None:
         entry = self._local.get(stream_id)

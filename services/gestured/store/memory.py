@@ -2,11 +2,11 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from gestured.store import LEASE_S, Event, FeedEvent, Record
+from gestured.store import LEASE_S, MAX_EVENTS, Event, FeedEvent, Record
 
 MAX_RECORDS = 20_000
 Standing = Literal["taking", "holding", "replaced"]
@@ -14,21 +14,37 @@ Standing = Literal["taking", "holding", "replaced"]
 it to another."""
 
 
+class Kept(NamedTuple):
+    """An event as JSON, which is a fifth of the size of the object."""
+
+    number: int
+    json: str
+
+
 @dataclass(slots=True)
 class Entry:
     record: Record
     standing: Standing = "taking"
-    events: list[Event] = field(default_factory=list)
+    events: list[Kept] = field(default_factory=list)
+    """Numbered by their sequence."""
     saved: float = 0
     unfed: list[FeedEvent] = field(default_factory=list)
     """Events that Redis has yet to give a place in their owner's feed."""
 
     @property
     def last(self) -> int:
-        return self.events[-1].sequence if self.events else 0
+        return self.events[-1].number if self.events else 0
 
     def after(self, sequence: int) -> list[Event]:
-        return [] if sequence >= self.last else [e for e in self.events if e.sequence > sequence]
+        return [Event.model_validate_json(e.json) for e in self.events if e.number > sequence]
+
+    def add(self, events: Iterable[Event]) -> None:
+        self.events += [Kept(event.sequence, event.model_dump_json()) for event in events]
+        del self.events[:-MAX_EVENTS]
+
+    def replace(self, events: Iterable[Event]) -> None:
+        self.events = []
+        self.add(events)
 
 
 class MemoryStore:
