@@ -88,6 +88,15 @@ def test_short_work_finishes_while_endless_work_goes_on_until_abandoned(monkeypa
     assert scheduler.waiting == 0
 
 
+def test_a_queue_of_short_clips_uses_no_more_threads_than_may_run():
+    scheduler, queued = Turns(2, 64, lambda: False), threading.Event()
+    clips = [Work("one", lambda _: queued.wait(30) and threading.get_ident()) for _ in range(50)]
+    for work in clips:
+        scheduler.submit(work)
+    queued.set()
+    assert len({work.future.result(30) for work in clips}) == 2
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux gives each thread a priority.")
 def test_clips_give_way_from_when_a_stream_opens_until_it_ends():
     streams, own = [], os.nice(0)

@@ -8,11 +8,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from gestured.gateway.fair_queue import FairQueue
 
-T = TypeVar("T")
 SLICE_S = 0.1
 LONG_S = 1.0
 """One principal's work is done in order until it has taken this long. Then it gives way."""
@@ -28,7 +27,7 @@ def _lower_priority(niceness: int) -> None:
             os.nice(max(0, os.getpriority(os.PRIO_PROCESS, os.getpid()) + niceness - os.nice(0)))
 
 
-class Work(Generic[T]):
+class Work[T]:
     def __init__(self, principal: str, function: Callable[[Callable[[], None]], T]) -> None:
         """`function` is given a checkpoint, which it must call every few milliseconds."""
         self.principal, self.function = principal, function
@@ -71,9 +70,17 @@ class Turns:
             if self._queue.remove(work.principal, work):  # it stops at once, out of turn
                 self._start(work)
 
-    def _dispatch(self) -> None:
+    def _dispatch(self, keep: bool = False) -> Work[Any] | None:
+        """With `keep`, the first that needs a thread is returned, for the caller's."""
+        kept = None
         while self._free > 0 and self._queue:
-            self._start(self._queue.pop())
+            work = self._queue.pop()
+            if keep and not kept and not work.since:
+                self._free -= 1
+                kept, work.since = work, time.perf_counter()
+            else:
+                self._start(work)
+        return kept
 
     def _start(self, work: Work[Any]) -> None:
         self._free -= 1
@@ -81,21 +88,39 @@ class Turns:
         if paused:
             work.resumed.release()
         else:
-            self._pool.submit(self._run, work)
+            self._pool.submit(self._serve, work, self._pool)
 
-    def _end_turn(self, work: Work[Any], again: bool) -> None:
+    def _end_turn(self, work: Work[Any]) -> None:
+        seconds = time.perf_counter() - work.since
+        work.spent_s += seconds
+        self._queue.charge(work.principal, seconds)
+        self._free += 1
+
+    def _pause(self, work: Work[Any]) -> None:
         with self._lock:
-            seconds = time.perf_counter() - work.since
-            work.spent_s += seconds
-            self._queue.charge(work.principal, seconds)
-            self._free += 1
-            if again and work.abandoned:
+            self._end_turn(work)
+            if work.abandoned:
                 self._start(work)
-            elif again:
+            else:
                 self._queue.push(work.principal, work, work.rank)
             self._dispatch()
+        work.resumed.acquire()
 
-    def _run(self, work: Work[Any]) -> None:
+    def _serve(self, first: Work[Any], pool: ThreadPoolExecutor) -> None:
+        """A thread that finishes takes the next work itself. The pool would start another thread
+        for it, and each thread keeps a clip's worth of freed memory."""
+        work: Work[Any] | None = first
+        while work:
+            try:
+                settle = partial(work.future.set_result, self._run(work))
+            except BaseException as error:
+                settle = partial(work.future.set_exception, error)
+            with self._lock:
+                self._end_turn(work)
+                work = self._dispatch(keep=pool is self._pool)
+            settle()
+
+    def _run[T](self, work: Work[T]) -> T:
         gave_way = False
 
         def checkpoint() -> None:
@@ -104,21 +129,12 @@ class Turns:
                 _lower_priority(NICENESS_BESIDE_STREAMS)
                 gave_way = self._gave_way = True
             if time.perf_counter() - work.since > SLICE_S:
-                self._end_turn(work, again=True)
-                work.resumed.acquire()
+                self._pause(work)
             if work.abandoned or self._closed:
                 raise CancelledError
 
-        try:
-            try:
-                checkpoint()
-                result = work.function(checkpoint)
-            finally:
-                self._end_turn(work, again=False)
-        except BaseException as error:
-            work.future.set_exception(error)
-        else:
-            work.future.set_result(result)
+        checkpoint()
+        return work.function(checkpoint)
 
     def close(self) -> None:
         """Everything stops at its next checkpoint."""
