@@ -7,6 +7,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 from gestured.cards import Card
@@ -28,6 +29,8 @@ from gestured.tracking.weights import find_graph
 
 Graph = Callable[[Tensor], Tensor]
 Sessions = dict[str, Graph]
+BYTES_AT_ONCE = 2**17
+"""Of a batch. More is no faster on a CPU, and ONNX Runtime keeps the memory that it took."""
 IDLE_S = 60
 """An old release is unloaded once it has gone unused for this long."""
 
@@ -43,7 +46,14 @@ def open_graph(path: Path) -> Graph:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return lambda batch: session.run(None, {INPUT: batch})[0]
+
+    def run(batch: Tensor) -> Tensor:
+        size = max(1, BYTES_AT_ONCE // batch[0].nbytes)
+        starts = range(0, len(batch), size)
+        parts = [session.run(None, {INPUT: batch[at : at + size]})[0] for at in starts]
+        return np.concatenate(parts)
+
+    return run
 
 
 @cache
