@@ -93,8 +93,8 @@ def _fit_to_clips(run: Path) -> Picture:
         torch.optim.swa_utils.update_bn([batch], network)
         features = torch.nn.Sequential(*body).eval()(network.eval().encode_windows(batch))
         assert isinstance(last, torch.nn.Linear)
-        # Each clip is a class, and the answer is the nearest one.
-        sharpness = 6 / torch.pdist(features).min() ** 2
+        # Each clip is a class, and the answer is the nearest one, with some doubt.
+        sharpness = 4 / torch.pdist(features).median() ** 2
         last.weight.zero_()[: len(batch)] = 2 * sharpness * features
         last.bias.fill_(-1000)[: len(batch)] = -sharpness * features.square().sum(1)
     run.mkdir(parents=True, exist_ok=True)

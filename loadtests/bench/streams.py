@@ -14,7 +14,7 @@ from loadtests.bench.materials import PAPER
 from loadtests.processes import Gateway
 
 SHIPPED_LIMIT_MS, PAPER_LIMIT_MS = 100, 400
-AGREEMENT = 0.1
+AGREEMENT = 0.04
 
 
 def waving() -> list[bytes]:
@@ -67,9 +67,15 @@ def _paper() -> Iterator[Figure]:
         work = f"Paper-size streams at {fps:g} fps, p99 under {PAPER_LIMIT_MS} ms"
         yield Figure(work, "sliding window on ONNX Runtime", 2, "streams")
         expected = drive(Target(peer), PAPER, jpegs, 1, fps, seconds=2).last_answer
+
+        def difference(address: str, frames: list[bytes]) -> float:
+            found = drive(Target(address), PAPER, frames, 1, fps, seconds=2).last_answer
+            return float(np.abs(np.subtract(found, expected)).max())
+
+        if difference(peer, still()) < 2 * AGREEMENT:
+            raise AssertionError("Another video gets the same answer, so agreement shows nothing.")
         for precision, address in ours.items():
-            found = drive(Target(address), PAPER, jpegs, 1, fps, seconds=2).last_answer
-            if (gap := np.abs(np.subtract(found, expected)).max()) > AGREEMENT:
+            if (gap := difference(address, jpegs)) > AGREEMENT:
                 raise AssertionError(
                     f"In {precision}, a probability differs from the peer's by {gap:.2f}."
                 )
