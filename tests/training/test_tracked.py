@@ -13,14 +13,19 @@ from gestured.inputs.clips import open_clip
 from gestured.recognition import clips, jobs
 from gestured.repository import shipped_repository
 from gestured.stages import GEOMETRY
+from gestured.tracking.observer import AMOUNT, EXTENT, FOCUS, POINTS, SEEN
 from gestured_export.release import export
+from gestured_training.data.labels import Labels
 from gestured_training.evaluate import open_model
 from gestured_training.fit import Hardware
 from gestured_training.models import build_any
 from gestured_training.recipe import load_recipe
 from gestured_training.render.performer import Stroke
-from gestured_training.tracked.batches import Batches
+from gestured_training.tracked.batches import STEPS, Batches
+from gestured_training.tracked.chance import BatchDice
+from gestured_training.tracked.observed import Observed
 from gestured_training.tracked.targets import PULSE_S, answers_for
+from gestured_training.tracked.variation import vary_batch
 from gestured_training.train import Plan, train
 from loadtests import footage
 from loadtests.processes import ROOT, Gateway, wait_for
@@ -62,6 +67,48 @@ def test_some_answer_is_always_right_and_a_repeated_stroke_is_two_pulses(start, 
         assert due.any(axis=0).sum() == 2
         assert now[due.any(axis=1), 1].all()
         assert so_far[-1].tolist() == [False, True, False]
+
+
+def crossing(steps, filmed):
+    """A hand that goes to the picture's right, with a mark on the right of its patches."""
+    times, shape = np.arange(steps, dtype=np.float32) / 12, np.random.default_rng(0).random((21, 3))
+    truth = np.full((steps, 2, 21, 3), 9, np.float16)
+    truth[:, 0] = 0.15 * shape + np.outer(np.linspace(-0.4, 0.4, steps), [1, 0, 0])[:, None]
+    geometry = np.zeros((steps, GEOMETRY), np.float16)
+    geometry[:, EXTENT], geometry[:, AMOUNT], geometry[:, SEEN] = (0.8, 0.5), 0.2, 1
+    geometry[:, FOCUS] = truth[:, 0, 0] * (1, 1, 0) + (0, 0, 0.6)
+    geometry[:, POINTS] = truth[:, 0].reshape(steps, -1)
+    patches = np.full((steps, 48, 48, 3), 128, np.uint8)
+    patches[:, 20:28, 32:38] = 255
+    at = np.arange(steps) if filmed else np.full(steps, -1)
+    strokes = (Stroke("swipe_left", 0.8, 1.4, 1.4),)
+    return Observed(times, geometry, at, patches if filmed else None, filmed, strokes, truth)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_varied_sequence_is_mirrored_in_all_its_parts_or_in_none(seed):
+    recipe = load_recipe("hands")
+    labels = Labels.of({"none", "swipe_left", "swipe_right"}, recipe)
+    groups = [([crossing(30, True)], 20), ([crossing(40, False)], 20)]
+    batch = Batches(recipe, labels, groups)[seed, 0]
+    varied = vary_batch(BatchDice(40, torch.device("cpu"), seed), batch, labels.permutation)
+
+    way = torch.where(varied.due.amax((1, 2)) == labels.names.index("swipe_left"), 1, -1)
+    assert set(way.tolist()) == {-1, 1}
+    assert (varied.now[..., 1] & batch.present).any(1).tolist() == (way == 1).tolist()
+    assert varied.geometry.isfinite().all()
+    assert not varied.geometry[~batch.present].any()
+    last = varied.geometry[range(40), batch.present.sum(1) - 1]
+    assert ((last - varied.geometry[:, 0])[:20, FOCUS.start].sign() == way[:20]).all()
+    assert (varied.imitated[20:, :, 3].sum(1).sign() == way[20:]).float().mean() > 0.9
+    real = batch.patch_rows < 40 * STEPS
+    of_patches = way[batch.patch_rows[real] // STEPS]
+    marked = (varied.patches[real] == 255).sum((1, 3)).argmax(1)
+    for sign in (varied.gains[real, 0], varied.followed[real, 3], marked - 24):
+        moved = sign != 0  # a slowed sequence repeats some steps
+        assert moved.float().mean() > 0.8
+        assert (sign.sign() == of_patches)[moved].all()
+    assert varied.followed[~real].isnan().all()
 
 
 def test_each_epoch_draws_other_batches(tmp_path, monkeypatch):
