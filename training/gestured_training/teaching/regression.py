@@ -9,7 +9,7 @@ from gestured_training.models.lesson import Kernel
 
 RIDGE, JITTER = 0.02, 1e-4
 """The second keeps weights small where centres nearly coincide."""
-MOST_CENTRES, RIVALS = 1200, 200
+MOST_CENTRES, RIVALS = 1200, 400
 
 
 class Fit(NamedTuple):

@@ -16,8 +16,8 @@ from gestured_training.models.taught import Study, Taught
 from gestured_training.render.stage import Dice
 from gestured_training.teaching.variations import hide_hand, mirrored, varied
 
-VARIATIONS, BATCH = 3, 32
-CORE, FRINGE, CORE_STEPS = 0.75, 0.4, 4
+VARIATIONS, BATCH = 5, 32
+CORE, FRINGE, CORE_STEPS = 0.75, 0.4, 3
 """A step with this share of its take's most activity shows the gesture, and one with less than
 that does not. So many of the first kind are used."""
 LIKE_CORE = 0.8
