@@ -13,9 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 def usable_cores() -> int:
     """The cores that this process may run on, within its container's quota."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = os.process_cpu_count() or 1
     quota = Path("/sys/fs/cgroup/cpu.max")
     allowed, period = quota.read_text().split() if quota.exists() else ("max", "1")
     return cores if allowed == "max" else min(cores, math.ceil(int(allowed) / int(period)))
