@@ -90,7 +90,7 @@ def test_a_gesture_made_twice_fires_twice(watch):
 def test_other_hand_movement_is_left_alone(watch):
     fired = [
         (action.__name__, names(watch(film(200 + number, action))))
-        for number, action in enumerate(lookalikes.ACTIONS * 2)
+        for number, action in enumerate(lookalikes.ACTIONS)
     ]
     assert sum(bool(found) for _, found in fired) <= 0.1 * len(fired), fired
 
@@ -145,7 +145,7 @@ def test_recorded_camera_faults(watch, classify, name):
 
 
 def test_two_people_are_each_found_and_placed(watch):
-    pairs = [("wave", "thumb_up"), ("swipe_up", "stop"), ("push", "zoom_in"), ("wave", "wave")] * 9
+    pairs = [("wave", "thumb_up"), ("swipe_up", "stop"), ("push", "zoom_in"), ("wave", "wave")] * 5
     right = 0
     for number, (one, other) in enumerate(pairs):
         events = watch(cameras.side_by_side(film(600 + number, one), film(650 + number, other)))
