@@ -43,7 +43,7 @@ class Drive:
 
 
 @cache
-def drive(script: tuple[str, ...] = SCRIPT, seed: int = 0) -> Drive:
+def drive(script: tuple[Action, ...] = SCRIPT, seed: int = 0) -> Drive:
     filmed = scene(script, seed)
     pictures = list(filmed.frames())
     strokes = [(stroke.label, stroke.start_s, stroke.end_s) for stroke in filmed.strokes]
@@ -58,7 +58,7 @@ def h264(pictures: Iterable[Picture], fps: int, size: tuple[int, int], **options
 
 
 @cache
-def clip(label: str, seed: int = 0) -> bytes:
+def clip(label: Action, seed: int = 0) -> bytes:
     """One gesture, or one everyday movement, in at most four seconds."""
     filmed = drive((label,), seed)
     middle = sum(filmed.gestures[0][1:]) / 2 if filmed.gestures else 0

@@ -8,6 +8,7 @@ from gestured.inputs.pictures import View
 from gestured.recognition import clips
 from gestured.recognition.jobs import run
 from gestured.repository import shipped_repository
+from gestured_training.render.everyday import look_around
 from loadtests import footage
 from tests.helpers import SAMPLE, real_data
 
@@ -23,11 +24,12 @@ def answer(*arguments):
     return max(found, key=found.get)
 
 
-@pytest.mark.parametrize("gesture", ["swipe_left", "swipe_up", "swipe_down", "wave", "push"])
+@pytest.mark.parametrize(
+    "gesture", ["swipe_left", "swipe_up", "swipe_down", "wave", "push", "none"]
+)
 def test_a_mirrored_clip_gives_the_mirrored_answer(catalog, gesture):
-    plain, flipped = (
-        probabilities(catalog, "cabin", io.BytesIO(footage.clip(gesture)), m) for m in (False, True)
-    )
+    clip = footage.clip(look_around if gesture == "none" else gesture)  # cabin fires on many hands
+    plain, flipped = (probabilities(catalog, "cabin", io.BytesIO(clip), m) for m in (False, True))
     assert max(plain, key=plain.get) == gesture
     flipped["swipe_left"], flipped["swipe_right"] = flipped["swipe_right"], flipped["swipe_left"]
     assert flipped == pytest.approx(plain, abs=0.1)
