@@ -20,9 +20,9 @@ from gestured_training.checkpoints import Checkpoint
 from gestured_training.engine import parts_of
 from gestured_training.models import build
 from gestured_training.recipe import load_recipe
+from gestured_training.tracked.graphs import TorchGraph
 from loadtests import footage
 from loadtests.bench import Figure
-from loadtests.bench.graphs import TorchGraph
 from loadtests.bench.measuring import median_ms
 
 TOLERANCE = 0.02

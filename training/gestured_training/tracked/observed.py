@@ -20,7 +20,7 @@ from gestured.errors import GesturedError
 from gestured.inputs.clips import open_clip
 from gestured.inputs.pictures import Picture
 from gestured.inputs.steps import Stepper
-from gestured.recognition.jobs import run
+from gestured.recognition.jobs import Job, run, run_together
 from gestured.repository import Release
 from gestured.stages import GEOMETRY
 from gestured.tracking.observer import EXTENT, Observer
@@ -61,25 +61,35 @@ class Observed:
     """Of a real clip that shows this gesture at some unknown time."""
 
 
+@dataclass(frozen=True)
 class _TrackerEngine:
+    device: str | None = None
+    """Where PyTorch runs the networks. Without one, ONNX Runtime does."""
+
     def list_releases(self) -> dict[Release, Card | str]:
         return {}
 
     def run(self, card: Card, stage: str, batch: Tensor) -> Tensor:
-        return shared_graph(stage)(batch)
+        if self.device is None:
+            return shared_graph(stage)(batch)
+        from gestured_training.tracked.graphs import graph_on  # PyTorch is slow to import
+
+        return graph_on(self.device, stage)(batch)
 
     def close(self) -> None:
         """The graphs are shared."""
 
 
-def _observe(samples: Iterable[tuple[Picture, float]], spec: InputSpec, track: bool) -> Observed:
+def _observe(
+    samples: Iterable[tuple[Picture, float]], spec: InputSpec, track: bool
+) -> Job[Observed]:
     card = Card(name="run", version=1, family="", labels=("", ""), input=spec, feature_shape=(1,))
     stepper, observer = Stepper(spec.fps), Observer(card, most_regions=1, track=track)
     patches: list[Picture] = []
     rows = []
     for picture, time in samples:
         if step := stepper.take(picture, time):
-            (seen,) = run(_TrackerEngine(), observer.observe(step))
+            (seen,) = yield from observer.observe(step)
             rows += [(time, seen.geometry, -1 if seen.patch is None else len(patches))] * step.count
             patches += [] if seen.patch is None else [seen.patch]
     times, geometry, patch_at = zip(*rows, strict=True)
@@ -116,7 +126,9 @@ class _Framing:
         return np.asarray(placed / self.size.min(), np.float16)
 
 
-def _scene(seed: int, spec: InputSpec, footage: Sequence[Picture] | None, share: float) -> Observed:
+def _scene(
+    seed: int, spec: InputSpec, footage: Sequence[Picture] | None, share: float
+) -> Job[Observed]:
     """Without `footage`, the scene is only performed."""
     if seed in LINGERING_SEEDS:
         scene = lingering_scene(seed)
@@ -134,7 +146,7 @@ def _scene(seed: int, spec: InputSpec, footage: Sequence[Picture] | None, share:
         scene.write(video := io.BytesIO())
         with open_clip(video, spec) as clip:
             samples = ((framing.picture(p), t) for p, t in clip.samples(np.arange(len(clip.times))))
-            seen = _observe(samples, spec, track=dice.chance(share))
+            seen = yield from _observe(samples, spec, track=dice.chance(share))
     truth = framing.points(scene.hands[np.round(seen.times * scene.fps).astype(int)])
     return replace(seen, strokes=tuple(scene.strokes), truth=truth)
 
@@ -185,12 +197,23 @@ def _path(folder: Path, spec: InputSpec, *identity: object) -> Path:
 
 
 def _scenes(
-    seeds: range, folder: Path, spec: InputSpec, backdrops: list[CachedClip] | None, share: float
+    seeds: range,
+    folder: Path,
+    spec: InputSpec,
+    backdrops: list[CachedClip] | None,
+    share: float,
+    device: str | None,
 ) -> Path:
     names = None if backdrops is None else [take.file.name for take in backdrops]
     if not (path := _path(folder, spec, render.REVISION, seeds, names, share)).exists():
         footage = None if backdrops is None else [take.mapped() for take in backdrops]
-        _write(path, [_scene(seed, spec, footage, share) for seed in seeds])
+        takes = []
+        jobs = [_scene(seed, spec, footage, share) for seed in seeds]
+        for take in run_together(_TrackerEngine(device), jobs):
+            if isinstance(take, Exception):
+                raise take
+            takes.append(take)
+        _write(path, takes)
     return path
 
 
@@ -200,7 +223,8 @@ def _recording(recording: Recording, folder: Path, spec: InputSpec) -> Path | st
         path = _path(folder, spec, *recording.identity)
         if not path.exists():
             with open_recording(recording, spec) as clip:
-                _write(path, [_observe(clip.samples(np.arange(len(clip.times))), spec, True)])
+                job = _observe(clip.samples(np.arange(len(clip.times))), spec, True)
+                _write(path, [run(_TrackerEngine(), job)])
         recording.check_spans(next(read_shard(path)).times[-1])
     except (GesturedError, OSError) as error:
         return f"{recording.path}: {error}"
@@ -219,19 +243,32 @@ class Shards(Cache):
             takes.append(replace(seen, strokes=strokes, label=recording.label))
         return takes
 
-    def scenes(self, seeds: range, behind: Sequence[Recording], tracked: float) -> list[Observed]:
-        """Rendered scenes, some in front of these recordings. This share of them is tracked."""
+    def scenes(
+        self, seeds: range, behind: Sequence[Recording], tracked: float, device: str | None
+    ) -> list[Observed]:
+        """Rendered scenes, some in front of these recordings. This share of them is tracked,
+        on `device` if there is one."""
         backdrops = self.decode(behind[:MAX_BACKDROPS] if seeds else (), BACKDROP)
-        return self._shards(seeds, backdrops, tracked, "Rendering")
+        return self._shards(seeds, backdrops, tracked, device, "Rendering")
 
     def skeletons(self, seeds: range) -> list[Observed]:
-        return self._shards(seeds, None, 0, "Performing")
+        return self._shards(seeds, None, 0, None, "Performing")
 
     def _shards(
-        self, seeds: range, backdrops: list[CachedClip] | None, share: float, doing: str
+        self,
+        seeds: range,
+        backdrops: list[CachedClip] | None,
+        share: float,
+        device: str | None,
+        doing: str,
     ) -> list[Observed]:
         job = partial(
-            _scenes, folder=self._folder, spec=self._spec, backdrops=backdrops, share=share
+            _scenes,
+            folder=self._folder,
+            spec=self._spec,
+            backdrops=backdrops,
+            share=share,
+            device=device,
         )
         parts = [seeds[at : at + SHARD] for at in range(0, len(seeds), SHARD)]
         return [take for path in self._map(job, parts, doing, 1) for take in read_shard(path)]

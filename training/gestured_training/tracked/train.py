@@ -67,13 +67,13 @@ def gather(
         [r for r in recordings if r.split == s] for s in ("train", "validation")
     )
     real = shards.recordings(training)
-    behind = _backdrops(training, real)
+    behind, device = _backdrops(training, real), "cuda" if torch.cuda.is_available() else None
     return Takes(
         real,
-        shards.scenes(range(render.scenes), behind, render.tracked),
+        shards.scenes(range(render.scenes), behind, render.tracked, device),
         shards.skeletons(range(SKELETON_SEEDS, SKELETON_SEEDS + render.skeletons))
         + shards.skeletons(LINGERING_SEEDS[: round(LINGERING_SHARE * render.skeletons)]),
-        shards.recordings(validation) + shards.scenes(held_out, behind, tracked=1),
+        shards.recordings(validation) + shards.scenes(held_out, behind, 1, device),
     )
 
 

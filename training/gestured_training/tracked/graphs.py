@@ -1,14 +1,21 @@
 """The hand tracker's ONNX graphs in PyTorch, which reaches a GPU without another runtime."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
 from torch import Tensor
 from torch.nn import functional
+
+from gestured.engines import Tensor as Array
+from gestured.engines.embedded import Graph
+from gestured.stages import TRACKER
+from gestured.tracking.weights import find_graph
 
 SETTINGS = {"Clip", "Mul", "Reshape", "Resize", "TopK"}
 """Operators whose constant inputs PyTorch takes as numbers."""
@@ -75,3 +82,16 @@ class TorchGraph:
             values.update(zip(outputs, result if len(outputs) > 1 else [result], strict=True))
         output: Tensor = values[self._output]
         return output
+
+
+@cache
+def graph_on(device: str, stage: str) -> Graph:
+    """One of the tracker's stages. Batches are padded to the few sizes that suit cuDNN."""
+    graph, sizes = TorchGraph(find_graph(stage), device), TRACKER[stage].gpu_batches
+
+    @torch.inference_mode()
+    def run(batch: Array) -> Array:
+        rows = np.arange(next(size for size in sizes if size >= len(batch))) % len(batch)
+        return graph(torch.from_numpy(batch[rows]).to(device))[: len(batch)].cpu().numpy()
+
+    return run
