@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import time
+import tracemalloc
 from contextlib import ExitStack
 
 import pytest
@@ -121,6 +122,22 @@ async def test_a_record_says_why_it_ended_or_that_its_gateway_was_lost(make):
     assert (await log.load("a")).end_reason == "gateway_lost"
     await log.save(ended := changed(state="ended", end_reason="idle"))
     assert await log.load("a") == ended
+
+
+def test_an_ended_record_is_kept_small_and_comes_back_whole():
+    options = Options.of((0, 0.1, 0.5, 0.7), rotate=90, threshold=1 / 3, labels=["wave", "é"])
+    record = changed(state="ended", end_reason="idle", name='cab "7"', options=options)
+    assert Entry(record).record == record
+
+    def size(state):
+        tracemalloc.start()
+        try:
+            kept = [Entry(changed(state=state).model_copy(deep=True)) for _ in range(200)]
+            return tracemalloc.get_traced_memory()[0] / len(kept)
+        finally:
+            tracemalloc.stop()
+
+    assert size("ended") < size("live") / 2
 
 
 def test_one_owners_records_do_not_push_out_anothers():

@@ -65,7 +65,7 @@ class EventLog:
             if record.epoch < entry.record.epoch + (entry.standing == "replaced"):
                 return None
             if record.epoch > entry.record.epoch:
-                entry = Entry(record, "taking", entry.events.copy(), unfed=entry.unfed.copy())
+                entry = Entry(record, entry.events, entry.unfed)
             if event and event.sequence > entry.last:
                 self._feed(entry, FeedEvent.of(record, event))
             if not await self._share(entry, record, event, self._retention_s):
@@ -88,7 +88,7 @@ class EventLog:
             entry.unfed.append(event)
             del entry.unfed[:-MAX_EVENTS]
         else:
-            self._feeds.add(entry.record.owner, event)
+            self._feeds.add(entry.owner, event)
 
     async def _share(self, entry: Entry, record: Record, event: Event | None, ttl_s: float) -> bool:
         """Bring Redis up to date. False if it refuses; True if it agrees or cannot be asked."""

@@ -3,7 +3,6 @@
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from gestured.store import LEASE_S, MAX_EVENTS, Event, FeedEvent, Record
@@ -21,15 +20,36 @@ class Kept(NamedTuple):
     json: str
 
 
-@dataclass(slots=True)
 class Entry:
-    record: Record
-    standing: Standing = "taking"
-    events: list[Kept] = field(default_factory=list)
-    """Numbered by their sequence."""
-    saved: float = 0
-    unfed: list[FeedEvent] = field(default_factory=list)
-    """Events that Redis has yet to give a place in their owner's feed."""
+    __slots__ = "_end_reason", "_record", "events", "id", "owner", "saved", "standing", "unfed"
+
+    def __init__(
+        self, record: Record, events: Iterable[Kept] = (), unfed: Iterable[FeedEvent] = ()
+    ) -> None:
+        self.id, self.owner, self.record = record.id, record.owner, record
+        self.standing: Standing = "taking"
+        self.saved = 0.0
+        self.events = list(events)
+        """Numbered by their sequence."""
+        self.unfed = list(unfed)
+        """Events that Redis has yet to give a place in their owner's feed."""
+
+    @property
+    def record(self) -> Record:
+        if isinstance(self._record, Record):
+            return self._record
+        record = Record.model_validate_json(self._record)
+        return record.model_copy(update={"end_reason": self._end_reason})
+
+    @record.setter
+    def record(self, record: Record) -> None:
+        """Most records are of ended streams and seldom read. As JSON they are a tenth the size."""
+        self._record = record if record.state == "live" else record.model_dump_json()
+        self._end_reason = record.end_reason
+
+    @property
+    def is_live(self) -> bool:
+        return isinstance(self._record, Record)
 
     @property
     def last(self) -> int:
@@ -59,27 +79,27 @@ class MemoryStore:
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)
 
-    def _drop(self, record: Record) -> None:
-        del self._entries[record.id], self._owned[record.owner][record.id]
-        if not self._owned[record.owner]:
-            del self._owned[record.owner]
+    def _drop(self, entry: Entry) -> None:
+        del self._entries[entry.id], self._owned[entry.owner][entry.id]
+        if not self._owned[entry.owner]:
+            del self._owned[entry.owner]
 
     def get(self, stream_id: str) -> Entry | None:
         cutoff = time.monotonic() - self._retention_s
         while self._entries and (oldest := next(iter(self._entries.values()))).saved <= cutoff:
-            self._drop(oldest.record)
+            self._drop(oldest)
         return self._entries.get(stream_id)
 
     def keep(self, entry: Entry) -> None:
         """From now, for the whole retention."""
-        record, entry.saved = entry.record, time.monotonic()
-        for entries in (self._entries, self._owned.setdefault(record.owner, OrderedDict())):
-            entries[record.id] = entry
-            entries.move_to_end(record.id)
+        entry.saved = time.monotonic()
+        for entries in (self._entries, self._owned.setdefault(entry.owner, OrderedDict())):
+            entries[entry.id] = entry
+            entries.move_to_end(entry.id)
         if len(self._entries) > self._most:
             largest = max(self._owned.values(), key=len).values()
-            ended = (entry for entry in largest if entry.record.state != "live")
-            self._drop(next(ended, next(iter(largest))).record)
+            ended = (entry for entry in largest if not entry.is_live)
+            self._drop(next(ended, next(iter(largest))))
 
     def ids_of(self, owner: str) -> list[str]:
         return list(self._owned.get(owner, ()))
@@ -92,7 +112,7 @@ class MemoryStore:
         for entry in reversed(self._owned.get(owner, OrderedDict()).values()):
             if entry.saved <= cutoff:
                 break
-            count += entry.record.state == "live" and entry.standing != "replaced"
+            count += entry.is_live and entry.standing != "replaced"
         return count
 
     def count_request(self, owner: str) -> int:
