@@ -52,6 +52,8 @@ def create_app(gateway: Gateway, siblings: Siblings | None = None) -> FastAPI:
         version=__version__,
         summary="Recognise dynamic hand gestures in clips and live streams.",
         redoc_url=None,
+        # Left on, every request looks for an OpenTelemetry provider, and a refusal must be cheap.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers={RequestValidationError: _invalid, HTTPException: _refused},
     )
     app.state.gateway, app.state.receivers = (
