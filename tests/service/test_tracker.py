@@ -1,8 +1,10 @@
 """The converted networks and the tracker, against what MediaPipe gave for the same pictures."""
 
 import json
+from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -95,6 +97,29 @@ def test_a_picture_in_which_nothing_moves_is_searched_once(catalog, hands, pictu
     assert not any(follow(engine, hands, [pictures[0]] * 50))
     assert engine.batches["palms"] == [1]
     assert len(engine.batches["landmarks"]) <= 1
+
+
+def test_movement_is_searched_less_beside_a_hand_that_moved_than_one_that_never_did(
+    catalog, hands, pictures
+):
+    index, recorded = list(RECORDED["tracked"].items())[len(RECORDED["tracked"]) // 2]
+    picture, square = pictures[int(index)], around_hand(np.array(recorded, np.float32))
+    way = 1 if square.x < picture.shape[1] / 2 else -1
+    x, y = round(square.x + way * 0.8 * square.side), round(square.y)
+
+    def searches(moved):
+        shifts = np.linspace(0.3 * square.side * moved, 0, 6).astype(int)
+        video = [np.roll(picture, shift, 0) for shift in shifts] + [picture] * 30
+        video += [
+            cv2.circle(picture.copy(), (x, y + n % 2 * 8), 8, (0, 0, 0), -1) for n in range(9)
+        ]
+        steps = follow(engine := Counting(catalog.engine), hands, video)
+        assert all(islice(steps, 36))
+        before = len(engine.batches["palms"])
+        assert all(steps)
+        return len(engine.batches["palms"]) - before
+
+    assert 0 < searches(moved=True) < searches(moved=False)
 
 
 @given(*[st.floats(-50, 250)] * 2, st.floats(8, 300), st.floats(-4, 4))

@@ -47,6 +47,11 @@ AFTER_MOVEMENT = 4
 """Steps. A hand is too blurred to find until it stops, so the search goes on after that."""
 EAGER_SEARCHES, RELUCTANT_STEPS, SURGE = 6, 3, 2.5
 """After this many failures, a region is searched only this often, or when its movement surges."""
+BESIDE, EAGER_BESIDE = 1.0, 2
+"""Movement within this many sides of a hand that has moved is mostly its arm's. It gets only this
+many eager searches, and no guesses, which would find the same hand. A hand that props up a chin has
+not moved, so the other is searched for as keenly as ever."""
+_PALM_SHARES = np.bincount(PALM, minlength=21).astype(np.float32) / len(PALM)
 
 
 @dataclass
@@ -69,7 +74,7 @@ class Track:
 
     @property
     def centre(self) -> tuple[float, float]:
-        x, y, _ = self.points[PALM].mean(axis=0).tolist()
+        x, y, _ = (_PALM_SHARES @ self.points).tolist()
         return x, y
 
     @property
@@ -80,8 +85,8 @@ class Track:
     def see(self, points: Points) -> None:
         self.square = around_hand(points)
         side = max(1, self.square.side)
-        self.speed = float(np.abs(points - self.points)[:, :2].mean()) / side
-        self.has_moved |= bool(np.abs(points - self.origin)[:, :2].mean() > 0.1 * side)
+        self.speed = _travel(points, self.points) / side
+        self.has_moved = self.has_moved or _travel(points, self.origin) > 0.1 * side
         self.points, self.lost, self.rested, self.age = points, 0, 0, self.age + 1
 
 
@@ -90,6 +95,16 @@ class _Search:
     steps_left: int = AFTER_MOVEMENT
     failures: int = 0
     usual: float = 0
+    beside_hand: bool = False
+
+    @property
+    def is_eager(self) -> bool:
+        return self.failures <= (EAGER_BESIDE if self.beside_hand else EAGER_SEARCHES)
+
+
+def _travel(points: Points, earlier: Points) -> float:
+    """The mean change in x or y."""
+    return cv2.norm(points[:, :2], earlier[:, :2], cv2.NORM_L1) / (2 * len(points))
 
 
 def _brighten(cut: Picture) -> Picture:
@@ -180,7 +195,8 @@ class Tracker:
 
     def _is_due(self, track: Track, movement: Map, cell: float) -> bool:
         if track.lost:
-            if track.lost % 2 == 0:
+            # One that was lost on the move is elsewhere by now, and a search will find it.
+            if track.lost % 2 == 0 or track.stirring > GESTURING_MOVEMENT:
                 track.lost += 1
                 return False
             return True
@@ -188,7 +204,7 @@ class Tracker:
         rows = slice(max(0, int(y - half)), max(1, math.ceil(y + half)))
         around = movement[rows, max(0, int(x - half)) : max(1, math.ceil(x + half))]
         track.rested, track.speed = track.rested + 1, 0
-        track.stirring = float(around.mean()) if around.size else 1
+        track.stirring = cv2.mean(around)[0] if around.size else 1
         return track.stirring >= RESTING_MOVEMENT or track.age < 2 or track.rested >= RESTING_STEPS
 
     def _should_search(self, region: Region, focus: Square) -> bool:
@@ -205,14 +221,20 @@ class Tracker:
         if not search.steps_left or len(self.hands) >= MOST_HANDS:
             return False
         search.failures += 1
-        return search.failures <= EAGER_SEARCHES or search.failures % RELUCTANT_STEPS == 0
+        search.beside_hand = any(
+            t.has_moved and _same_place(t.square, focus, BESIDE) for t in self.hands
+        )
+        return search.is_eager or search.failures % RELUCTANT_STEPS == 0
 
     def _search(self, picture: Picture, focus: Square, search: _Search) -> Job[None]:
         """Both ways while it is eager, and then one. The detector's view changes each time."""
         wide, close = (partial(self._detect, view) for view in PALM_VIEWS)
         ways: list[Callable[[Picture, Square], Job[bool]]]
-        if search.failures <= EAGER_SEARCHES:
-            ways = [self._guess, wide if search.failures % 2 else close]
+        detect = wide if search.failures % 2 else close
+        if search.beside_hand:
+            ways = [detect]
+        elif search.is_eager:
+            ways = [self._guess, detect]
         else:
             cycle = self._guess, wide, self._guess, close
             ways = [cycle[search.failures // RELUCTANT_STEPS % len(cycle)]]

@@ -34,7 +34,7 @@ from gestured_training.render.performer import Stroke
 from gestured_training.render.scene import Scene, lingering_scene, training_script
 from gestured_training.render.stage import Dice
 
-REVISION = 2
+REVISION = 3
 """Raise this when the observer changes, so that shards are made again."""
 SHARD = 100
 MAX_BACKDROPS = 10
