@@ -23,7 +23,7 @@ from gestured_training.recipe import load_recipe
 from gestured_training.render.performer import Stroke
 from gestured_training.tracked.batches import STEPS, Batches
 from gestured_training.tracked.chance import BatchDice
-from gestured_training.tracked.observed import Observed
+from gestured_training.tracked.observed import Observed, Shards
 from gestured_training.tracked.targets import PULSE_S, answers_for
 from gestured_training.tracked.variation import vary_batch
 from gestured_training.train import Plan, train
@@ -109,6 +109,18 @@ def test_a_varied_sequence_is_mirrored_in_all_its_parts_or_in_none(seed):
         assert moved.float().mean() > 0.8
         assert (sign.sign() == of_patches)[moved].all()
     assert varied.followed[~real].isnan().all()
+
+
+def test_scenes_tracked_in_pytorch_are_those_tracked_by_onnx_runtime(tmp_path):
+    spec, device = load_recipe("hands").input, "cuda" if torch.cuda.is_available() else "cpu"
+    ours, theirs = (
+        Shards(tmp_path / str(where), spec, 1).scenes(range(2), (), 1, where)
+        for where in (device, None)
+    )
+    ours, theirs = (np.vstack([take.geometry for take in takes]) for takes in (ours, theirs))
+    seen = (ours[:, SEEN] > 0) & (theirs[:, SEEN] > 0)
+    assert seen.sum() >= 0.9 * theirs[:, SEEN].sum() > 10
+    assert np.median(np.abs(ours - theirs)[seen, POINTS]) < 0.005
 
 
 def test_each_epoch_draws_other_batches(tmp_path, monkeypatch):
