@@ -51,7 +51,7 @@ def open_graph(path: Path) -> Graph:
         size = max(1, BYTES_AT_ONCE // batch[0].nbytes)
         starts = range(0, len(batch), size)
         parts = [session.run(None, {INPUT: batch[at : at + size]})[0] for at in starts]
-        return np.concatenate(parts)
+        return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
 
     return run
 

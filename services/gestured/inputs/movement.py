@@ -70,7 +70,8 @@ def relight(before: Greys, gain: Map) -> Picture:
     height, width = before.whole.shape
     size = width if gain.shape[1] > 1 else 1, height if gain.shape[0] > 1 else 1
     if gain.size == 1:
-        factor = gain.item()
+        if (factor := gain.item()) == 1:
+            return before.whole
         lit = cv2.addWeighted(before.whole, factor, before.whole, 0, PEDESTAL * (factor - 1))
         return np.asarray(lit, np.uint8)
     lines = np.asarray(cv2.resize(gain, size), np.float32)

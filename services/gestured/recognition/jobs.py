@@ -44,6 +44,8 @@ def _answer(engine: Engine, calls: Sequence[Call]) -> list[Tensor]:
     card, stage, rows = calls[0]
     if len(calls) > 1:
         rows = np.concatenate([call.batch for call in calls])
+    elif len(rows) == 1:  # the usual call of a lone stream
+        return [engine.run(card, stage, rows)]
     size = stages_of(card)[stage].max_batch
     parts = [engine.run(card, stage, rows[at : at + size]) for at in range(0, len(rows), size)]
     output = parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -23,17 +23,15 @@ class Square(NamedTuple):
     angle: float = 0
     """Radians clockwise, from the picture's up to the square's."""
 
-    def matrix(self, size: int) -> NDArray[np.float64]:
-        """From a cut-out of this size to the picture."""
-        cos, sin = (self.side / size * f(self.angle) for f in (math.cos, math.sin))
-        half = size / 2
-        return np.array(
-            [[cos, -sin, self.x - (cos - sin) * half], [sin, cos, self.y - (sin + cos) * half]]
-        )
+    def matrix(self, size: int, origin: float = 0) -> NDArray[np.float64]:
+        """From a cut-out of this size to the picture, both counted from `origin` pixels in."""
+        scale, half = self.side / size, size / 2 - origin
+        cos, sin = scale * math.cos(self.angle), scale * math.sin(self.angle)
+        x, y = self.x - origin - (cos - sin) * half, self.y - origin - (sin + cos) * half
+        return np.array([[cos, -sin, x], [sin, cos, y]])
 
     def cut(self, picture: Picture, size: int, border: int = cv2.BORDER_REPLICATE) -> Picture:
-        matrix = self.matrix(size)
-        matrix[:, 2] += matrix[:, :2].sum(axis=1) / 2 - 0.5  # OpenCV counts from pixels' centres
+        matrix = self.matrix(size, 0.5)  # OpenCV counts from pixels' centres
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         cut = cv2.warpAffine(picture, matrix, (size, size), flags=flags, borderMode=border)
         return np.asarray(cut, np.uint8)

@@ -6,7 +6,7 @@ People sit side by side, so a region is a run of columns. Lengths are in cells o
 import math
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,11 +82,12 @@ class Regions:
         busy = memory > max(LEAST_MOVEMENT, LEAST_SHARE * float(memory.max()))
         for left, right in hands:
             busy[max(0, int(left)) : max(0, math.ceil(right))] = True
-        if not len(places := np.flatnonzero(busy)):
+        if not (places := np.flatnonzero(busy).tolist()):
             return []
         gap, width = max(2, round(GAP * min(movement.shape))), len(columns)
-        breaks = np.flatnonzero(np.diff(places) > gap)
-        starts, ends = places[np.r_[0, breaks + 1]].tolist(), places[np.r_[breaks, -1]].tolist()
+        breaks = [(end, start) for end, start in pairwise(places) if start - end > gap]
+        starts = [places[0], *(start for _, start in breaks)]
+        ends = [*(end for end, _ in breaks), places[-1]]
         runs = [
             (max(0, start - gap // 2), min(width, end + 1 + gap // 2))
             for start, end in zip(starts, ends, strict=True)
