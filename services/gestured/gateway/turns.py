@@ -76,19 +76,22 @@ class Turns:
         while self._free > 0 and self._queue:
             work = self._queue.pop()
             if keep and not kept and not work.since:
-                self._free -= 1
-                kept, work.since = work, time.perf_counter()
+                self._begin_turn(kept := work)
             else:
                 self._start(work)
         return kept
 
     def _start(self, work: Work[Any]) -> None:
-        self._free -= 1
-        paused, work.since = work.since > 0, time.perf_counter()
+        paused = work.since > 0
+        self._begin_turn(work)
         if paused:
             work.resumed.release()
         else:
             self._pool.submit(self._serve, work, self._pool)
+
+    def _begin_turn(self, work: Work[Any]) -> None:
+        self._free -= 1
+        work.since = time.perf_counter()
 
     def _end_turn(self, work: Work[Any]) -> None:
         seconds = time.perf_counter() - work.since
