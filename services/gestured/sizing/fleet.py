@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 from typing import Any
@@ -49,7 +49,7 @@ class Trial:
 
 
 async def _camera(
-    call: Any, messages: Sequence[bytes], fps: float, origin: float, trial: Trial
+    call: Any, messages: Iterable[bytes], fps: float, origin: float, trial: Trial
 ) -> None:
     async def send() -> None:
         for index, message in enumerate(messages):
@@ -77,12 +77,14 @@ async def _drive(
     target: Target, model: str, jpegs: Sequence[bytes], count: int, fps: float, seconds: float
 ) -> Trial:
     times = [round(index * 1e6 / fps) for index in range(round(fps * (seconds + WARM_UP_S)))]
-    messages = [
-        pb.RecognizeRequest(
-            frame=pb.Frame(time_us=us, data=jpegs[i % len(jpegs)])
-        ).SerializeToString()
-        for i, us in enumerate(times)
-    ]
+    stamps = [pb.RecognizeRequest(frame=pb.Frame(time_us=us)).SerializeToString() for us in times]
+    pictures = [pb.RecognizeRequest(frame=pb.Frame(data=d)).SerializeToString() for d in jpegs]
+
+    def messages(camera: int) -> Iterator[bytes]:
+        """Protobuf reads two messages, end to end, as one with the fields of both."""
+        own = islice(cycle(pictures), camera * len(pictures) // count, None)
+        return map(bytes.__add__, stamps, own, strict=False)
+
     hello = pb.RecognizeRequest(configuration=pb.Configuration(model=model, probabilities=True))
     trial = Trial(sent=count * sum(us >= WARM_UP_S * 1e6 for us in times))
     async with contextlib.AsyncExitStack() as stack:
@@ -100,7 +102,8 @@ async def _drive(
             return trial
         start = time.monotonic() + 0.1
         cameras = (
-            _camera(c, messages, fps, start + n / count / fps, trial) for n, c in enumerate(calls)
+            _camera(c, messages(n), fps, start + n / count / fps, trial)
+            for n, c in enumerate(calls)
         )
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*cameras), seconds + WARM_UP_S + 3)
@@ -110,7 +113,8 @@ async def _drive(
 def drive(
     target: Target, model: str, jpegs: Sequence[bytes], count: int, fps: float, seconds: float = 5
 ) -> Trial:
-    """`count` cameras, evenly staggered, each asking for a decision on every frame."""
+    """`count` cameras, each asking for a decision on every frame. They are evenly staggered in time
+    and through the pictures, since people in front of real ones do not move in unison."""
     return uvloop.run(_drive(target, model, jpegs, count, fps, seconds))
 
 
