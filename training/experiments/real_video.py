@@ -33,6 +33,7 @@ from gestured_training.cameras import Video
 from gestured_training.data.recordings import NONE
 from gestured_training.data.sheets import read_sheet
 from gestured_training.evaluate import open_model
+from gestured_training.render.gestures import MOTIONS
 
 # These data sets have names of their own, and what each means here is model-labelled. `distant`
 # names its circles as the picture shows them, so it is read as mirrored.
@@ -80,12 +81,14 @@ def _derived(originals: Sequence[Case], folder: Path) -> Iterator[Case]:
             if not (path := folder / "made" / f"{name}-{case.path.name}").exists():
                 fault(Video.read(case.path)).write(path, crf="20", preset="veryfast")
             yield case._replace(group=f"ipn, {name.replace('_', ' ')}", path=path)
-    for seed in range(ORDERS):
-        order = [originals[at] for at in np.random.default_rng(seed).permutation(len(originals))]
-        if not (path := folder / "made" / f"joined-{seed}.mp4").exists():
-            pictures = [one for case in order for one in Video.read(case.path, fps=15).pictures]
-            Video(pictures, 15).write(path, crf="20", preset="veryfast")
-        yield Case("ipn, joined", path, sum((case.labels for case in order), ()))
+    motions = [case for case in originals if set(case.labels) <= MOTIONS.keys()]
+    for name, cases in (("joined", originals), ("joined without zooms", motions)):
+        for seed in range(ORDERS):
+            order = [cases[at] for at in np.random.default_rng(seed).permutation(len(cases))]
+            if not (path := folder / "made" / f"{name}-{seed}.mp4").exists():
+                pictures = [one for case in order for one in Video.read(case.path, fps=15).pictures]
+                Video(pictures, 15).write(path, crf="20", preset="veryfast")
+            yield Case(f"ipn, {name}", path, sum((case.labels for case in order), ()))
 
 
 def find_cases(data: Path, out: Path, test: bool) -> list[Case]:
