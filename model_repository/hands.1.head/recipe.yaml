@@ -66,7 +66,7 @@ symmetric_labels:
 average_mirror: true
 none_bias: 1.0
 spotter:
-  threshold: 0.75
+  threshold: 0.8
   label_thresholds:
     circle_clockwise: 0.85
     circle_counterclockwise: 0.85

@@ -19,7 +19,7 @@ symmetric_labels: [swipe_up, swipe_down, wave, push, zoom_in, zoom_out, thumb_up
 average_mirror: true
 none_bias: 1.0
 spotter:
-  threshold: 0.75
+  threshold: 0.8
   label_thresholds: {circle_clockwise: 0.85, circle_counterclockwise: 0.85}
   confirm_steps: 1
   sustained: [wave]
