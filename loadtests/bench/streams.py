@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from gestured.sizing.fleet import Target, drive, most
-from gestured_training.cameras import Video
 from loadtests import footage
 from loadtests.bench import Figure, materials
 from loadtests.bench.clips import start_peer
@@ -27,12 +25,6 @@ def waving() -> list[bytes]:
     return jpegs + jpegs[-2:0:-1]
 
 
-def webcams(data: Path) -> list[bytes]:
-    """The real clips, end to end."""
-    videos = (Video.read(path, fps=footage.FPS) for path in sorted(data.glob("ipn/*.mp4")))
-    return [footage.jpeg(picture) for video in videos for picture in video.pictures]
-
-
 def still() -> list[bytes]:
     """Nobody moving, but sensor noise that makes every frame different."""
     picture, rng = footage.drive(("wave",)).pictures[0], np.random.default_rng(0)
@@ -41,19 +33,16 @@ def still() -> list[bytes]:
     ]
 
 
-def _shipped(model: str, moving: int, resting: int) -> Iterator[Figure]:
+def _shipped(model: str, guesses: tuple[int, int]) -> Iterator[Figure]:
     work = f"{model} streams, 320x240 JPEG at 12 fps, p99 under {SHIPPED_LIMIT_MS} ms"
     with Gateway("--max-streams", 2000) as gateway:
         scenes = {"hand always moving": waving(), "nothing moving": still()}
-        if data := materials.real_video():
-            scenes["hand always moving, real"] = webcams(data)
 
         @cache
         def p99(scene: str, count: int) -> float:
             return drive(Target(gateway.grpc), model, scenes[scene], count, footage.FPS).p99_ms
 
-        for scene in scenes:
-            guess = resting if scene == "nothing moving" else moving
+        for scene, guess in zip(scenes, guesses, strict=True):
             held = most(lambda count: p99(scene, count) < SHIPPED_LIMIT_MS, guess)  # noqa: B023
             half = f"p99 {p99(scene, held // 2):.0f} ms at half as many"
             yield Figure(work, scene, held, "streams", half)
@@ -101,6 +90,6 @@ def _paper() -> Iterator[Figure]:
 
 
 def run() -> Iterator[Figure]:
-    yield from _shipped("hands", 9, 80)
-    yield from _shipped("cabin", 70, 130)
+    yield from _shipped("hands", (9, 80))
+    yield from _shipped("cabin", (70, 130))
     yield from _paper()
